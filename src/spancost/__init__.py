@@ -1,0 +1,1 @@
+"""What each agent run cost, inside the OpenTelemetry traces that you already have."""

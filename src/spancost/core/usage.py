@@ -1,0 +1,33 @@
+"""What one call consumed, and whom it was sent to."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+
+class Usage(NamedTuple):
+    """Counts in one convention, whichever the library used: each count includes its parts."""
+
+    input: int = 0
+    """Includes `cache_read` and `cache_write`."""
+    output: int = 0
+    """Includes `reasoning`."""
+    cache_read: int = 0
+    cache_write: int = 0
+    reasoning: int = 0
+    details: Mapping[str, int | float] | None = None
+    """Rarer counts above zero, under genai-prices' unit names, such as `cache_write_1h_tokens`."""
+
+
+class Route(NamedTuple):
+    """Whom a call went to, in the span's own words. The price book makes sense of them."""
+
+    provider: str | None = None
+    request_model: str | None = None
+    response_model: str | None = None
+    address: str | None = None
+    """A host name or a base URL."""
+    port: int | None = None
+    service_tier: str | None = None
+    """As served, or else as requested: `flex`, `priority`, `batch`, `default` and the like."""
+    speed: str | None = None
+    """Anthropic's `fast` mode."""

@@ -1,0 +1,124 @@
+"""Finds and reads the configuration file.
+
+Every scalar stays text until the model says what it is. So a price never passes through a float,
+quoting a value changes nothing, and YAML cannot take the model `1.10` or the tag `no` for anything else.
+"""
+
+import os
+import re
+from pathlib import Path
+
+import yaml
+
+from spancost.config.keys import Config
+from spancost.config.problems import Place, Problem
+from spancost.errors import ConfigError
+
+_SWITCHES = {
+    "SPANCOST_CONSOLE": "console",
+    "SPANCOST_METRICS": "metrics",
+    "SPANCOST_METER_UNSAMPLED": "meter_unsampled",
+}
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+
+
+def load_config(source: Config | str | os.PathLike[str] | None = None) -> Config:
+    """The given configuration, or else the file that `SPANCOST_CONFIG` names, or else the defaults."""
+    if source is None:
+        source = os.environ.get("SPANCOST_CONFIG") or Config()
+    if not isinstance(source, Config | str | os.PathLike):
+        raise ConfigError(f"config must be a path or a spancost.Config, not a {type(source).__name__}")
+    if not isinstance(source, Config):
+        path = Path(os.path.expanduser(source))
+        source = parse_config(read_config(path), path)
+    return _with_switches(source)
+
+
+def read_config(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}") from None
+
+
+def parse_config(content: bytes, path: Path) -> Config:
+    lines: dict[Place, int] = {}
+    try:
+        root = yaml.compose(content, yaml.SafeLoader)
+        lines[()] = root.start_mark.line + 1 if root else 1
+        keys = (_value(root, (), lines) if root else None) or {}
+        if not isinstance(keys, dict):
+            raise Problem((), "expected keys with values, such as 'prices:'")
+        config = Config(**keys)
+    except Problem as problem:
+        cause = str(Problem(problem.place, problem.cause))
+        see = f" (see line {_line(lines, problem.other)})" if problem.other else ""
+        raise ConfigError(f"{path}, line {_line(lines, problem.place)}: {cause}{see}") from None
+    except yaml.MarkedYAMLError as error:
+        raise ConfigError(f"{path}, {_syntax(error)}") from None
+    except yaml.reader.ReaderError as error:
+        raise ConfigError(
+            f"{path}, position {error.position}: {error.reason}; save it as UTF-8 text"
+        ) from None
+    except RecursionError:
+        raise ConfigError(f"{path}: nested too deeply, or an anchor contains itself") from None
+    # Not resolved, so that a swapped symlink leads to the new file.
+    config._path = path.absolute()
+    return config
+
+
+def _value(node: yaml.Node, place: Place, lines: dict[Place, int]) -> object:
+    if isinstance(node, yaml.MappingNode):
+        return _mapping(node, place, lines)
+    if isinstance(node, yaml.SequenceNode):
+        lines.update({(*place, index): item.start_mark.line + 1 for index, item in enumerate(node.value)})
+        return [_value(item, (*place, index), lines) for index, item in enumerate(node.value)]
+    if node.tag.endswith(":null"):
+        return None
+    try:
+        return _VARIABLE.sub(lambda found: os.environ[found[1]], node.value)
+    except KeyError as error:
+        raise Problem(place, f"the environment variable {error.args[0]} is not set") from None
+
+
+def _mapping(node: yaml.MappingNode, place: Place, lines: dict[Place, int]) -> dict[str, object]:
+    merged: dict[str, object] = {}
+    own: dict[str, object] = {}
+    for key, value in node.value:
+        if not isinstance(key, yaml.ScalarNode):
+            raise Problem(place, "a key must be a name")
+        here = (*place, key.value)
+        first, lines[here] = lines.get(here), key.start_mark.line + 1
+        if key.tag.endswith(":merge"):
+            for source in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                if not isinstance(source, yaml.MappingNode):
+                    raise Problem(here, "only keys with values can be merged")
+                merged = _mapping(source, here, lines) | merged
+        elif key.value in own:
+            raise Problem(here, f"this key is already on line {first}")
+        else:
+            own[key.value] = _value(value, here, lines)
+    return merged | own
+
+
+def _line(lines: dict[Place, int], place: Place) -> int:
+    return lines[place] if place in lines else _line(lines, place[:-1])
+
+
+def _syntax(error: yaml.MarkedYAMLError) -> str:
+    line = error.problem_mark.line + 1 if error.problem_mark else 1
+    if "'\\t'" in str(error.problem):
+        return f"line {line}: YAML takes spaces here, not a tab"
+    begun = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
+    return f"line {line}: not valid YAML: {error.problem}{begun}"
+
+
+def _with_switches(config: Config) -> Config:
+    changes = {}
+    for variable, key in _SWITCHES.items():
+        if word := os.environ.get(variable, "").strip():
+            try:
+                changes[key] = getattr(Config(**{key: word}), key)
+            except Problem as problem:
+                raise ConfigError(f"{variable}: {problem.cause}") from None
+    return config.model_copy(update=changes) if changes else config

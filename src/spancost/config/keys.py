@@ -1,0 +1,112 @@
+"""Every key of the configuration. The JSON Schema is generated from this model."""
+
+from collections import defaultdict
+from decimal import Decimal
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import Field, NonNegativeInt, PrivateAttr, StringConstraints, ValidationError, model_validator
+
+from spancost.config.entries import Discount, PriceEntry
+from spancost.config.problems import Problem, first_problem
+from spancost.config.values import Amount, Name, Section
+
+
+class Currency(Section):
+    """The currency in which amounts are shown. Prices are always written in USD."""
+
+    code: Annotated[str, StringConstraints(strip_whitespace=True, to_upper=True)] = "USD"
+    """Three letters, such as EUR."""
+    per_usd: Annotated[Amount, Field(gt=0)] = Decimal(1)
+    """How much of it one US dollar buys."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not (len(self.code) == 3 and self.code.isalpha()):
+            raise ValueError(f"'code' is three letters such as EUR, not {self.code!r}")
+        if self.code == "USD" and self.per_usd != 1:
+            raise ValueError("'per_usd' needs the 'code' of a currency other than USD")
+        if self.code != "USD" and "per_usd" not in self.model_fields_set:
+            raise ValueError(f"'per_usd' is missing: how many {self.code} one US dollar buys")
+        return self
+
+
+class Hold(Section):
+    """Limits on the ended spans that wait for a call below them."""
+
+    seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 60
+    """How long one may wait."""
+    spans: NonNegativeInt = 2048
+    """How many may wait."""
+
+
+class Config(Section):
+    """The configuration of spancost. Every key is optional."""
+
+    prices: tuple[PriceEntry, ...] = ()
+    """Your own prices in USD, which win over the catalog's."""
+    aliases: dict[Name, Name] = Field(default_factory=dict)
+    """For each of your own model names, the model that it stands for, such as openai/gpt-4o."""
+    discounts: tuple[Discount, ...] = ()
+    """Negotiated discounts, by provider or model."""
+    self_hosted: tuple[Name, ...] = ()
+    """Hosts, host:port pairs and providers whose models are free unless given a price."""
+    currency: Currency = Field(default_factory=Currency)
+    console: bool = False
+    """Print one line for each run on standard error."""
+    tags: tuple[Name, ...] = ("team", "project", "purpose")
+    """The span attributes to attribute cost by."""
+    metric_tags: tuple[Name, ...] = ()
+    """The tags that metrics carry too."""
+    metrics: bool = True
+    """Record cost metrics."""
+    meter_unsampled: bool = True
+    """Have instrument() record spans that are not sampled, so that metrics count every call."""
+    hold: Hold = Field(default_factory=Hold)
+
+    _path: Path | None = PrivateAttr(None)
+
+    def __init__(self, /, **keys: Any) -> None:
+        try:
+            super().__init__(**keys)
+        except ValidationError as error:
+            raise first_problem(error, Config) from None
+
+    @property
+    def path(self) -> Path | None:
+        """The file that this came from."""
+        return self._path
+
+    @model_validator(mode="after")
+    def _prices_do_not_overlap(self) -> Self:
+        alike: defaultdict[object, list[int]] = defaultdict(list)
+        for index, entry in enumerate(self.prices):
+            for earlier in alike[entry.conditions()]:
+                if entry.overlaps(self.prices[earlier]):
+                    cause = f"overlaps another entry for {entry.model!r}; end one with 'until' where the other starts"
+                    raise Problem(("prices", index), cause, ("prices", earlier))
+            alike[entry.conditions()].append(index)
+        return self
+
+    @model_validator(mode="after")
+    def _discounts_differ(self) -> Self:
+        seen: dict[tuple[str, str], int] = {}
+        for index, discount in enumerate(self.discounts):
+            earlier = seen.setdefault(
+                ((discount.provider or "").lower(), (discount.model or "").lower()), index
+            )
+            if earlier != index:
+                cause = "a second discount for the same provider and model"
+                raise Problem(("discounts", index), cause, ("discounts", earlier))
+        return self
+
+    @model_validator(mode="after")
+    def _aliases_name_models(self) -> Self:
+        seen: dict[str, str] = {}
+        for alias in self.aliases:
+            if (earlier := seen.setdefault(alias.lower(), alias)) != alias:
+                raise Problem(("aliases", alias), "differs from another only in case", ("aliases", earlier))
+        for alias, target in self.aliases.items():
+            if (other := seen.get(target.lower(), alias)) != alias:
+                raise Problem(("aliases", alias), "must name a model, not an alias", ("aliases", other))
+        return self

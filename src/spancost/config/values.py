@@ -1,0 +1,84 @@
+"""The kinds of value that keys take, and what each accepts."""
+
+import re
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    StringConstraints,
+    WithJsonSchema,
+    model_validator,
+)
+
+
+class Section(BaseModel):
+    """A mapping in the configuration."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_blank_keys(cls, keys: Any) -> Any:
+        # Commenting out every item of a list leaves its key with no value.
+        if not isinstance(keys, dict):
+            return keys
+        known = cls.key_names()
+        return {key: value for key, value in keys.items() if value is not None or key not in known}
+
+    @classmethod
+    def key_names(cls) -> list[str]:
+        return [field.alias or name for name, field in cls.model_fields.items()]
+
+
+class Hours(NamedTuple):
+    """A daily window in UTC. It may cross midnight, and it excludes its end."""
+
+    start: time
+    end: time
+
+    def holds(self, moment: time) -> bool:
+        if self.start < self.end:
+            return self.start <= moment < self.end
+        return not self.end <= moment < self.start
+
+    def __str__(self) -> str:
+        return f"{self.start:%H:%M}-{self.end:%H:%M}"
+
+
+def parse_moment(value: object) -> datetime:
+    """A date is its first instant, and a time without an offset is UTC."""
+    if isinstance(value, str | date):
+        try:
+            moment = datetime.fromisoformat(str(value).strip())
+            return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+        except (ValueError, OverflowError):
+            pass
+    raise ValueError(f"expected a date such as 2026-06-01 or 2026-06-01T09:30:00Z, not {value!r}")
+
+
+def _parse_hours(value: object) -> Hours:
+    if isinstance(value, Hours):
+        return value
+    if found := re.fullmatch(
+        r"\s*([01]?\d|2[0-3]):([0-5]\d)\s*-\s*([01]?\d|2[0-4]):([0-5]\d)\s*", str(value)
+    ):
+        hours = Hours(time(int(found[1]), int(found[2])), time(int(found[3]) % 24, int(found[4])))
+        if hours.start != hours.end:
+            return hours
+    raise ValueError(f"expected a part of the day in UTC such as 16:30-00:30, not {value!r}")
+
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Amount = Annotated[
+    Decimal,
+    # The limit on digits keeps a slip such as 1e999999 from reaching exact arithmetic.
+    Field(ge=0, max_digits=40),
+    WithJsonSchema({"type": ["number", "string"], "minimum": 0}),
+]
+Moment = Annotated[datetime, PlainValidator(parse_moment), WithJsonSchema({"type": "string"})]
+DailyHours = Annotated[Hours, PlainValidator(_parse_hours), WithJsonSchema({"type": "string"})]

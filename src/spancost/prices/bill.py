@@ -1,0 +1,175 @@
+"""Prices one call's usage from a rate card.
+
+Every token is billed once, at the rate of the narrowest unit that it belongs to and that has a rate.
+"""
+
+from decimal import Decimal
+from fractions import Fraction
+from math import inf
+from typing import NamedTuple
+
+from spancost.core.price import ASSUMED, FREE, INVALID_USAGE, MISSING_USAGE, PER_USD, REPORTED, Price
+from spancost.core.usage import Usage
+from spancost.prices.card import Card, Exact, Step
+from spancost.prices.counts import Contradiction, count_units
+from spancost.prices.match import Match
+from spancost.prices.units import CACHE_READ, CACHE_WRITE, INPUT, OUTPUT, REQUESTS, UNITS, Unit
+from spancost.prices.vendors import OPENROUTER
+
+# Providers usually charge these at rates of their own. Text, reasoning, and images or video in a prompt
+# are ordinary tokens unless the model has a rate for them.
+_PRICED_APART = {
+    CACHE_READ,
+    *(UNITS[f"{kind}_tokens"] for kind in ("input_audio", "output_audio", "output_image", "output_video")),
+}
+_WRITES = {CACHE_WRITE, UNITS["cache_write_1h_tokens"]}
+# genai-prices has this rule in its code, not in its data.
+_LEAST_SECONDS = {("groq", "whisper-large-v3"): 10, ("groq", "whisper-large-v3-turbo"): 10}
+_SECONDS = (UNITS["audio_seconds"], UNITS["input_audio_seconds"])
+
+
+class Line(NamedTuple):
+    """One unit of a bill: `count` times `rate`, divided by `per`, is `amount`. Money is in USD."""
+
+    name: str
+    count: int | float  # type: ignore[assignment]
+    rate: Decimal
+    per: int
+    amount: Decimal
+
+
+def bill(card: Card, usage: Usage) -> Price:
+    provider, model = card.match[:2]
+    if not card.steps:
+        return Price(
+            card.status, provider, model, 0 if card.status == FREE else None, entry=card.entry, note=card.note
+        )
+    step = _step_for(card, usage)
+    try:
+        billed, notes = _split(card.match, step, usage)
+    except Contradiction as contradiction:
+        return Price(INVALID_USAGE, provider, model, note=str(contradiction))
+    if not billed and (usage.input or usage.output or usage.details):
+        units = " and ".join(unit.name for unit in step.rates) or "nothing of this size"
+        return Price(
+            MISSING_USAGE, provider, model, note=f"the span has no count for what has a rate: {units}"
+        )
+    amounts: list[Exact] = [0, 0, 0, 0, 0]
+    savings: Exact = 0
+    for unit, count in billed.items():
+        amounts[unit.tier] += count * step.rates[unit]
+        if unit.tier in (CACHE_READ.tier, CACHE_WRITE.tier):
+            savings += count * (_uncached_rate(step, unit) - step.rates[unit])
+    a, b, c, d, e = map(round, amounts)
+    status, note = (
+        (ASSUMED, "; ".join(filter(None, (card.note, *notes)))) if notes else (card.status, card.note)
+    )
+    return Price(
+        status, provider, model, a + b + c + d + e, (a, b, c, d, e), round(savings), card.entry, note
+    )
+
+
+def itemize(card: Card, usage: Usage) -> list[Line]:
+    if not card.steps:
+        return []
+    step = _step_for(card, usage)
+    try:
+        billed, _ = _split(card.match, step, usage)
+    except Contradiction:
+        return []
+    return [
+        Line(
+            unit.name,
+            count if isinstance(count, int) else float(count),
+            to_usd(step.rates[unit] * unit.per),
+            unit.per,
+            to_usd(step.rates[unit] * count),
+        )
+        for unit, count in sorted(billed.items(), key=lambda item: (item[0].tier, len(item[0].traits)))
+    ]
+
+
+def through_gateway(price: Price, stated_usd: float | None, cache_hit: bool) -> Price:
+    """What a call cost, given its price by the rates and what a gateway said about it."""
+    if cache_hit:
+        note = "a gateway answered from its cache"
+        return Price(
+            FREE, price.provider, price.model, 0, savings=price.cost or 0, entry=price.entry, note=note
+        )
+    if stated_usd is None or price.provider != OPENROUTER or not 0 <= stated_usd < inf:
+        return price
+    if stated_usd == 0 and not price.model.endswith(":free"):
+        # Libraries write zero when they don't know, and so does OpenRouter when another account pays.
+        return price
+    cost = round(Fraction(str(stated_usd)) * PER_USD)
+    shares = [tier * cost // price.cost for tier in price.tiers] if price.cost else [0, 0, 0, 0, cost]
+    shares[shares.index(max(shares))] += cost - sum(shares)
+    a, b, c, d, e = shares
+    entry = f"{price.provider}/{price.model} (as billed)"
+    return Price(REPORTED, price.provider, price.model, cost, (a, b, c, d, e), price.savings, entry)
+
+
+def to_usd(money: Exact) -> Decimal:
+    return Decimal(money.numerator) / (money.denominator * PER_USD)
+
+
+def needs_rate(match: Match, step: Step, unit: Unit) -> bool:
+    """Whether it is an assumption to bill this unit as part of a wider one, or not at all."""
+    if unit in step.rates:
+        return unit in step.borrowed
+    if unit.traits["family"] != "tokens":
+        return unit.traits["family"] == "tool_calls"
+    if unit in (INPUT, OUTPUT):
+        # A model that is billed by the second or the page has token counts that nobody charges for.
+        return INPUT in step.rates or OUTPUT in step.rates
+    if not step.rates.get(OUTPUT if unit.traits["direction"] == "output" else INPUT):
+        return False
+    if unit in _WRITES:
+        # Most providers charge no premium for a write, but Claude's sellers do, and an unlisted model's may.
+        return CACHE_WRITE in step.rates or not match.listed or "claude" in match.model
+    return unit in _PRICED_APART
+
+
+def _step_for(card: Card, usage: Usage) -> Step:
+    return next(step for step in reversed(card.steps) if usage.input > step.above)
+
+
+def _split(match: Match, step: Step, usage: Usage) -> tuple[dict[Unit, Exact], list[str]]:
+    """How many to bill at each rate, and what had to be assumed."""
+    counts = count_units(usage)
+    if (seconds := counts.get(_SECONDS[0])) and (least := _LEAST_SECONDS.get((match.provider, match.model))):
+        counts.update(dict.fromkeys(_SECONDS, max(seconds, least)))
+    counts[REQUESTS] = 1
+    billed: dict[Unit, Exact] = {}
+    for unit in step.rates:
+        if count := counts.get(unit):
+            billed[unit] = count - sum([part for other, part in billed.items() if unit.contains(other)])
+
+    unrated = [unit.name for unit, count in counts.items() if count and needs_rate(match, step, unit)]
+    unrated += (name for name in usage.details or () if name not in UNITS)
+    notes = [f"no rate for {' or '.join(sorted(unrated))}"] if unrated else []
+    for first, second, both in step.overlaps:
+        if both not in counts and billed.get(first) and billed.get(second) and not _apart(counts, both):
+            notes.append(f"no count of {both.name}, so it is taken to be as small as it can be")
+            whole = OUTPUT if both.traits["direction"] == "output" else INPUT
+            if (excess := min(-billed.get(whole, 0), billed[first], billed[second])) > 0:
+                for unit, change in ((first, -excess), (second, -excess), (both, excess), (whole, excess)):
+                    billed[unit] = billed.get(unit, 0) + change
+    for unit, count in billed.items():
+        if count < 0:
+            raise Contradiction(f"the parts of {unit.name} add up to more than it")
+    return {unit: count for unit, count in billed.items() if count}, notes
+
+
+def _apart(counts: dict[Unit, Exact], both: Unit) -> bool:
+    """Whether other counts leave no room for an overlap, as when all cached tokens are said to be text."""
+    return any(
+        counts.get(parent)
+        == sum(count for unit, count in counts.items() if unit.parents.get(trait) is parent)
+        for trait, parent in both.parents.items()
+    )
+
+
+def _uncached_rate(step: Step, unit: Unit) -> Exact:
+    plain = (other for other in step.rates if other.tier == INPUT.tier and other.contains(unit))
+    return step.rates[next(plain, unit)]

@@ -1,0 +1,149 @@
+"""The price book: remembers a rate card for each route, and prices the usual call without leaving `price`.
+
+Threads share it without locks. Cards never change, two threads that draw the same one get equal
+results, and new prices arrive as a whole new edition with caches of its own.
+"""
+
+from datetime import UTC, datetime
+from sys import maxsize
+
+from spancost.config import Config
+from spancost.core.price import Price
+from spancost.core.usage import Route, Usage
+from spancost.prices.bill import Line, bill, itemize, needs_rate, through_gateway
+from spancost.prices.card import Card, draw_card
+from spancost.prices.match import Matcher
+from spancost.prices.remedy import remedy
+from spancost.prices.units import CACHE_READ, CACHE_WRITE, INPUT, OUTPUT, REASONING, REQUESTS
+from spancost.prices.watch import Watch
+
+_MOST_ROUTES = 2048
+_LONGEST_WORD = 300
+
+# A card's first step as a plain tuple, which unpacks faster than fields can be read. See `_shortcut`.
+_Shortcut = tuple[
+    int, int, int, int, int, int, int, int, int, int, int, int, str, str, str, str | None, str | None
+]
+_new = tuple.__new__
+
+
+class _Edition:
+    __slots__ = ("known", "matcher", "shortcuts", "unknown")
+
+    def __init__(self, config: Config) -> None:
+        self.matcher = Matcher(config)
+        self.shortcuts: dict[Route, _Shortcut] = {}
+        self.known: dict[Route, Card] = {}
+        # Apart, so that a flood of made-up names pushes out no model that is in use.
+        self.unknown: dict[Route, Card] = {}
+
+
+class PriceBook:
+    def __init__(self, config: Config) -> None:
+        self._edition = _Edition(config)
+        # A pipe, as from a shell's process substitution, can be read only once.
+        self._watch = Watch(config.path) if config.path and config.path.is_file() else None
+
+    def price(
+        self,
+        route: Route,
+        usage: Usage,
+        time_ns: int,
+        stated_usd: float | None = None,
+        cache_hit: bool = False,
+    ) -> Price:
+        shortcut = self._edition.shortcuts.get(route)
+        tokens_in, tokens_out, read, written, reasoning, details = usage
+        if shortcut is not None and not details and stated_usd is None and not cache_hit:
+            (
+                start, end, most_in, most_out, most_read, most_written, most_reasoning,
+                in_rate, out_rate, read_rate, write_rate, fee, status, provider, model, entry, note,
+            ) = shortcut  # fmt: skip
+            if (
+                start <= time_ns < end
+                and tokens_in <= most_in
+                and tokens_out <= most_out
+                and reasoning <= most_reasoning
+            ):
+                d = tokens_out * out_rate
+                if not (read or written):
+                    a = tokens_in * in_rate
+                    return _new(
+                        Price, (status, provider, model, a + d + fee, (a, 0, 0, d, fee), 0, entry, note)
+                    )
+                if read <= most_read and written <= most_written:
+                    a, b, c = (tokens_in - read - written) * in_rate, read * read_rate, written * write_rate
+                    prompt = a + b + c
+                    saved = tokens_in * in_rate - prompt
+                    return _new(
+                        Price,
+                        (status, provider, model, prompt + d + fee, (a, b, c, d, fee), saved, entry, note),
+                    )
+        return through_gateway(bill(self.card(route, time_ns), usage), stated_usd, cache_hit)
+
+    def identify(self, route: Route) -> tuple[str, str]:
+        match = self.card(route).match
+        return match.provider, match.model
+
+    def remedy(self, route: Route) -> str:
+        return remedy(self.card(route).match, self._edition.matcher.config, datetime.now(UTC).date())
+
+    def explain(self, route: Route, usage: Usage, time_ns: int) -> list[Line]:
+        """The lines that `price` adds up where no gateway has a say. None where it finds no rates."""
+        return itemize(self.card(route, time_ns), usage)
+
+    def refresh(self) -> None:
+        """Take up the configuration file's prices if it has changed. Keep the old ones if it is bad."""
+        if self._watch and (config := self._watch.changed()):
+            edition = _Edition(config)
+            if edition.matcher.version != self._edition.matcher.version:
+                self._edition = edition
+
+    def card(self, route: Route, time_ns: int | None = None) -> Card:
+        """The route's match and its rates at that time, or at any time if none is given."""
+        edition = self._edition
+        card = edition.known.get(route) or edition.unknown.get(route)
+        if card is None and (short := _shorten(route)) != route:
+            return self.card(short, time_ns)
+        if card and (time_ns is None or card.start_ns <= time_ns < card.end_ns):
+            return card
+        match = card.match if card else edition.matcher.match(route)
+        card = draw_card(match, route, time_ns or 0, edition.matcher.version)
+        cards = edition.known if match.known else edition.unknown
+        if len(cards) >= _MOST_ROUTES:
+            cards.clear()
+            if match.known:
+                edition.shortcuts.clear()
+        cards[route] = card
+        if shortcut := _shortcut(card):
+            edition.shortcuts[route] = shortcut
+        return card
+
+
+def _shorten(route: Route) -> Route:
+    return Route._make(
+        word[: _LONGEST_WORD - 1] + "…" if isinstance(word, str) and len(word) > _LONGEST_WORD else word
+        for word in route
+    )
+
+
+def _shortcut(card: Card) -> _Shortcut | None:
+    """Whole rates, and the largest counts for which they alone give what `bill` would."""
+    if not card.steps or INPUT not in card.steps[0].rates:
+        return None
+    step = card.steps[0]
+    units = (INPUT, OUTPUT, CACHE_READ, CACHE_WRITE, REQUESTS)
+    rates = [step.rates.get(unit, step.rates[INPUT] if INPUT.contains(unit) else 0) for unit in units]
+    if any(rate.denominator != 1 for rate in rates):
+        return None
+    in_rate, out_rate, read_rate, write_rate, fee = map(int, rates)
+    most_in = card.steps[1].above if len(card.steps) > 1 else maxsize
+    most_out, most_read, most_written = (
+        0 if needs_rate(card.match, step, unit) else maxsize for unit in units[1:4]
+    )
+    most_reasoning = 0 if REASONING in step.rates else maxsize
+    return (
+        card.start_ns, card.end_ns, most_in, most_out, most_read, most_written, most_reasoning,
+        in_rate, out_rate, read_rate, write_rate, fee,
+        card.status, card.match.provider, card.match.model, card.entry, card.note,
+    )  # fmt: skip

@@ -1,0 +1,176 @@
+"""Works out the rates that a match has at one time and service tier.
+
+Rates are laid over one another: the catalog's first, then each of the user's entries that holds,
+from the most general to the most particular. The discount comes off whatever is on top.
+"""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, time, timedelta
+from decimal import Decimal
+from fractions import Fraction
+from itertools import combinations
+from typing import NamedTuple
+
+from genai_prices.types import ModelInfo, PriceVariant, StartDateConstraint, TieredPrices
+
+from spancost.config.entries import PriceEntry
+from spancost.core.price import ASSUMED, FREE, PER_USD, PRICED, UNKNOWN_MODEL
+from spancost.core.usage import Route
+from spancost.prices import catalog
+from spancost.prices.match import Match
+from spancost.prices.units import BY_KEY, Unit, overlap
+
+Exact = int | Fraction
+"""An int wherever it can be, since that is much faster."""
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_NEVER = 2**64
+_STANDARD = {"", "default", "standard", "standard_only", "auto", "on_demand", "unspecified"}
+
+
+class Step(NamedTuple):
+    """The rates for calls with more input tokens than `above`."""
+
+    above: int
+    rates: dict[Unit, Exact]
+    """In 1e-12 USD for one of the unit. Parts come before the units that contain them."""
+    overlaps: tuple[tuple[Unit, Unit, Unit], ...]
+    """Each pair of units with rates that overlap, and then their overlap."""
+    borrowed: frozenset[Unit]
+    """Overlaps that were given no rate, and took one of their pair's."""
+
+
+class Card(NamedTuple):
+    match: Match
+    start_ns: int
+    end_ns: int
+    """The rates are the same from `start_ns` until this."""
+    status: str
+    note: str | None = None
+    entry: str | None = None
+    steps: tuple[Step, ...] = ()
+    """From the smallest calls up. Empty where the model is free or unknown."""
+
+
+def draw_card(match: Match, route: Route, time_ns: int, config_version: str) -> Card:
+    if not match.known:
+        note = f"no price is known for {match.model}" if match.model else "the span names no model"
+        return Card(match, -_NEVER, _NEVER, UNKNOWN_MODEL, note)
+    moment = _EPOCH + timedelta(microseconds=min(max(time_ns, 0), _NEVER) // 1000)
+    changes = [to_ns(change) for change in _changes(match, moment)]
+    start = max((change for change in changes if change <= time_ns), default=-_NEVER)
+    end = min((change for change in changes if change > time_ns), default=_NEVER)
+
+    tiers = {tier for word in (route.service_tier, route.speed) if (tier := _tier(word))}
+    entries = [entry for entry in match.entries if _holds(entry, moment, tiers)]
+    entries.sort(key=lambda entry: (bool(_tier(entry.service_tier)), entry.above or 0, bool(entry.hours)))
+    listed, tier_rates = _listed_rates(match, moment, tiers) if match.listed else ({}, {})
+    sources = [config_version] * bool(entries or match.discount) + [catalog.VERSION] * bool(match.listed)
+    name = "/".join(filter(None, (match.provider, match.model)))
+    entry = f"{name} ({', '.join(sources) or 'self-hosted'})"
+    if not (listed or entries):
+        if match.self_hosted:
+            return Card(match, start, end, FREE, "a self-hosted model", entry)
+        if match.listed:
+            return Card(match, start, end, FREE, "the catalog lists this model as free of charge", entry)
+        return Card(
+            match, start, end, UNKNOWN_MODEL, f"no entry for {match.model} holds for this time and tier"
+        )
+
+    own_tiers = {_tier(entry.service_tier) for entry in entries}
+    replaced = {BY_KEY[key] for entry in entries for key in entry.rates()}
+    notes = [match.assumption] if match.assumption else []
+    for tier in sorted(tiers - own_tiers):
+        if tier not in tier_rates or replaced & tier_rates[tier]:
+            notes.append(f"no rate for the {tier} tier, so the standard rate is used")
+    thresholds = {
+        tier.start for rate in listed.values() if isinstance(rate, TieredPrices) for tier in rate.tiers
+    }
+    thresholds.update(entry.above for entry in entries if entry.above)
+    share = 1 - Fraction(match.discount.percent) / 100 if match.discount else Fraction(1)
+    steps = tuple(_step(above, listed, entries, share) for above in (-1, *sorted(thresholds)))
+    return Card(match, start, end, ASSUMED if notes else PRICED, "; ".join(notes) or None, entry, steps)
+
+
+def to_ns(moment: datetime) -> int:
+    return (moment - _EPOCH) // timedelta(microseconds=1) * 1000
+
+
+def _tier(word: str | None) -> str | None:
+    word = (word or "").strip().lower()
+    return None if word in _STANDARD else word.removeprefix("on_demand_")
+
+
+def _holds(entry: PriceEntry, moment: datetime, tiers: set[str]) -> bool:
+    return (
+        (entry.start is None or entry.start <= moment)
+        and (entry.until is None or moment < entry.until)
+        and (entry.hours is None or entry.hours.holds(moment.time()))
+        and _tier(entry.service_tier) in {None, *tiers}
+    )
+
+
+def _changes(match: Match, moment: datetime) -> Iterator[datetime]:
+    """The times at which a rate may change: every dated one, and the daily ones around `moment`."""
+    daily: list[time] = []
+    for constraint in catalog.constraints(match.listed) if match.listed else ():
+        if isinstance(constraint, StartDateConstraint):
+            yield datetime.combine(constraint.start_date, time(), UTC)
+        else:
+            daily += constraint.start_time, constraint.end_time
+    for entry in match.entries:
+        yield from filter(None, (entry.start, entry.until))
+        daily += entry.hours or ()
+    for hour in daily:
+        today = datetime.combine(moment.date(), hour, hour.tzinfo or UTC)
+        yield from (today + timedelta(days) for days in range(-2, 3))
+
+
+def _listed_rates(
+    match: Match, moment: datetime, tiers: set[str]
+) -> tuple[dict[Unit, Decimal | TieredPrices], dict[str, set[Unit]]]:
+    """The catalog's rates, and for each tier that it has rates for, the units that those are for."""
+    assert match.listed
+    context: dict[str, str] = {}
+    tier_rates: dict[str, set[Unit]] = {}
+    for variant in _own_variants(match.provider, match.listed):
+        active = variant.constraint is None or variant.constraint.active(moment)
+        if active and tiers.issuperset(variant.when.values()):
+            context |= variant.when
+            for tier in variant.when.values():
+                tier_rates.setdefault(tier, set()).update(BY_KEY[key] for key in vars(variant.prices))
+    prices = vars(match.listed.get_prices(moment, context))
+    return {BY_KEY[key]: rate for key, rate in prices.items() if rate is not None}, tier_rates
+
+
+def _own_variants(provider: str, model: ModelInfo) -> list[PriceVariant]:
+    # A reseller has the maker's standard rates, but not its tiers.
+    return (model.price_variants or []) if catalog.lists(provider, model) else []
+
+
+def _step(
+    above: int, listed: dict[Unit, Decimal | TieredPrices], entries: list[PriceEntry], share: Fraction
+) -> Step:
+    usd = {unit: _rate_above(rate, above) for unit, rate in listed.items()}
+    for entry in entries:
+        if entry.above is None or entry.above <= above:
+            usd.update({BY_KEY[key]: rate for key, rate in entry.rates().items()})
+    given = set(usd)
+    for first, second in combinations(list(usd), 2):
+        if both := overlap(first, second):
+            # Being cached or being reasoning usually sets a rate more than the medium does.
+            usd.setdefault(both, usd[first if "token_type" in first.traits else second])
+    rates: dict[Unit, Exact] = {}
+    for unit in sorted(usd, key=lambda unit: -len(unit.traits)):
+        rate = Fraction(usd[unit]) * share * PER_USD / unit.per
+        rates[unit] = rate.numerator if rate.denominator == 1 else rate
+    overlaps = tuple(
+        (a, b, both) for a, b in combinations(rates, 2) if (both := overlap(a, b)) and both in rates
+    )
+    return Step(above, rates, overlaps, frozenset(rates.keys() - given))
+
+
+def _rate_above(rate: Decimal | TieredPrices, above: int) -> Decimal:
+    if isinstance(rate, TieredPrices):
+        return next((tier.price for tier in reversed(rate.tiers) if tier.start <= above), rate.base)
+    return rate

@@ -1,0 +1,75 @@
+"""Looks models up in the data that is bundled with genai-prices.
+
+Its snapshot is left alone: other code may have filled that from the network, and its caches have no bound.
+"""
+
+import re
+from collections.abc import Iterator
+from datetime import date
+
+import genai_prices
+from genai_prices.data import providers
+from genai_prices.types import ModelInfo, StartDateConstraint, TimeOfDateConstraint
+
+VERSION = f"genai-prices {genai_prices.__version__}"
+PROVIDERS = {provider.id: provider for provider in providers}
+
+_BY_ID = {(provider.id, model.id.lower()): model for provider in providers for model in provider.models}
+_WORD = re.compile(r"[a-z0-9]+")
+_RELEASE = re.compile(
+    r"\d{2,}|0|v\d+|\d+k|latest|preview|exp|experimental|beta|thinking|instruct|customtools"
+)
+_FINE_TUNE_OWNER = re.compile(r"^(ft:[^:]+):.*|(\.ft-).*")
+
+
+def find(provider: str, name: str) -> ModelInfo | None:
+    if provider not in PROVIDERS:
+        return None
+    model = PROVIDERS[provider].find_model(name, all_providers=providers)
+    if model and not _is_near_miss(name, model):
+        return model
+    return _BY_ID.get((provider, name))
+
+
+def _is_near_miss(name: str, model: ModelInfo) -> bool:
+    """Whether the name matched only by its start, and goes on to name something else.
+
+    The catalog takes `claude-opus-4-10` and `claude-opus-4-1-mini` for `claude-opus-4-1`. What follows
+    the shortest start that it accepts may be a date or the mark of a release, and nothing more.
+    """
+    name = _FINE_TUNE_OWNER.sub(r"\1\2", name)
+    if name == model.id.lower() or not model.is_match(name + "?"):
+        return False
+    end = next((end for end in range(1, len(name)) if model.is_match(name[:end] + "?")), len(name))
+    own_words = _WORD.findall(model.id.lower())
+    for word in _WORD.finditer(name):
+        if word.start() < end < word.end() and not (word[0].isdigit() and len(word[0]) > 2):
+            return True
+        if word.start() >= end and not (
+            _RELEASE.fullmatch(word[0]) or (word[0].isalpha() and word[0] in own_words)
+        ):
+            return True
+    return False
+
+
+def lists(provider: str, model: ModelInfo) -> bool:
+    """False where the provider only resells the model, at its maker's standard rates."""
+    return _BY_ID.get((provider, model.id.lower())) is model
+
+
+def maker(name: str) -> str | None:
+    """The provider whose family of names this one belongs to."""
+    return next((each.id for each in providers if each.model_match and each.model_match.is_match(name)), None)
+
+
+def constraints(model: ModelInfo) -> Iterator[StartDateConstraint | TimeOfDateConstraint]:
+    dated = model.prices if isinstance(model.prices, list) else []
+    yield from (price.constraint for price in dated if price.constraint)
+    yield from (variant.constraint for variant in model.price_variants or () if variant.constraint)
+
+
+def last_change(today: date) -> date:
+    """The catalog has no date of its own, so its age is that of the newest price that has come into force."""
+    every = (constraint for model in _BY_ID.values() for constraint in constraints(model))
+    starts = (each.start_date for each in every if isinstance(each, StartDateConstraint))
+    return max((start for start in starts if start <= today), default=today)

@@ -1,0 +1,175 @@
+"""Who bills a call. The evidence, from strongest to weakest:
+
+1. The configuration's `self_hosted`, then the host, where it is a known vendor's.
+2. A model name that only one vendor uses: Bedrock's ids and the prefix `openrouter/`.
+3. The span's provider, unless it may only name the client library.
+4. A routing prefix, then the client library's own vendor, then the model's maker.
+"""
+
+import re
+from collections.abc import Collection
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from genai_prices.data import providers
+from genai_prices.data_snapshot import find_provider_by_id
+
+from spancost.core.usage import Route
+from spancost.prices import catalog, names
+
+OPENROUTER = "openrouter"
+SELF_HOSTED = "self-hosted"
+
+# The first word of a provider's name, where the catalog does not know it or takes it for another.
+_SPELLINGS = {
+    "az": "azure",
+    "azureopenai": "azure",
+    "gcp": "google",
+    "llama": "llama.cpp",
+    "llamacpp": "llama.cpp",
+    "lm": "lmstudio",
+    "hosted": "vllm",
+    "togetherai": "together",
+    "voyage": "voyageai",
+    "x": "x-ai",
+    "z": "zai",
+    "zhipu": "zhipuai",
+}
+# Only these are whole words for the above: `llama_index` and `x_gateway` are something else.
+_NEEDS_SECOND_WORD = {"llama": "cpp", "lm": "studio", "hosted": "vllm", "x": "ai", "z": "ai"}
+_LOCAL_SERVERS = {
+    "gpt4all",
+    "llama.cpp",
+    "llamafile",
+    "lmstudio",
+    "localai",
+    "ollama",
+    "sglang",
+    "tgi",
+    "vllm",
+}
+# They sell open models at rates of their own, which the catalog lacks. The maker's rates would be wrong.
+_UNLISTED = {"deepinfra", "huggingface", "hyperbolic", "nebius", "replicate", "sambanova", "siliconflow"}
+_DOMAINS = {"ollama.com": "ollama", "together.ai": "together", "api.nvidia.com": "nvidia"}
+# Their clients and frameworks are used to reach other vendors, and instrumentors still write these names.
+_CLIENTS = {"openai", "anthropic", "google"}
+# Prefixes that say how a call was sent, not to whom.
+_TRANSPORTS = {"litellm", "litellm_proxy", "gateway", "responses", "converse", "invoke"}
+_OLLAMA_PORT = 11434
+
+
+class Destination(NamedTuple):
+    """What a route says about the vendor, apart from the model's name."""
+
+    label: str | None
+    """The span's provider, in its usual spelling."""
+    host: str | None
+    vendor: str | None
+    """The vendor that the address points to."""
+
+
+def destination(route: Route, self_hosted: Collection[str]) -> Destination:
+    word = (route.provider or "").strip().lower()
+    host, port, path = _split(route.address or "")
+    port = port or route.port
+    label = _at_host(*_split(word)[::2]) if "." in word else None
+    vendor = _at_host(host, path) or label
+    label = label or spelling(word) or None
+    if any(each in self_hosted for each in (host, f"{host}:{port}", word, label)):
+        vendor = SELF_HOSTED
+    elif not vendor and port == _OLLAMA_PORT:
+        vendor = "ollama"
+    return Destination(label, host or None, vendor)
+
+
+def candidates(to: Destination, name: str) -> list[str]:
+    """The vendors that may have billed for the model, most likely first."""
+    if to.vendor and to.vendor not in ("openai", "anthropic"):
+        return [to.vendor]
+    prefix = _prefix_vendor(name)
+    if prefix == OPENROUTER:
+        return [prefix]
+    if names.is_bedrock(name):
+        return ["aws"]
+    stated = to.vendor or (to.label if _is_vendor(to.label) else None)
+    if stated and stated not in _CLIENTS:
+        return [stated]
+    if prefix and not _makes_models(prefix):
+        return [prefix]
+    vertex = "google" if re.search(r"@\d+$|publishers/", name) else None
+    found = (prefix, vertex, stated, catalog.maker(spellings(name)[-1]))
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def resells(to: Destination, name: str) -> str | None:
+    """The vendor that the name itself routes to, if that one sells other makers' models."""
+    first = next(iter(candidates(to._replace(label=None), name)), None)
+    return first if first and not _makes_models(first) else None
+
+
+def is_self_hosted(vendor: str, to: Destination, name: str) -> bool:
+    cloud = name.endswith((":cloud", "-cloud")) or _at_host(to.host or "", "") == "ollama"
+    return vendor == SELF_HOSTED or (vendor in _LOCAL_SERVERS and not cloud)
+
+
+def spellings(name: str) -> list[str]:
+    """The name, then what is left as each path and routing prefix is taken off."""
+    found = [name]
+    while True:
+        shorter = names.without_path(found[-1])
+        if shorter == found[-1]:
+            prefix, shorter = names.split_prefix(shorter)
+            if prefix not in _TRANSPORTS and not _is_vendor(spelling(prefix)):
+                return found
+        found.append(shorter)
+
+
+def spelling(word: str) -> str:
+    """The one name for a provider that has many, or the word itself if it is not known."""
+    word = word.lower()
+    if word in catalog.PROVIDERS or not word:
+        return word
+    first, second, *_ = *re.split(r"[-_. ]", word), ""
+    if _NEEDS_SECOND_WORD.get(first, second) == second:
+        first = _SPELLINGS.get(first, first)
+    if first in _LOCAL_SERVERS or first in _UNLISTED:
+        return first
+    provider = find_provider_by_id(providers, first) or find_provider_by_id(providers, word)
+    return provider.id if provider else word
+
+
+def _prefix_vendor(name: str) -> str | None:
+    prefix, rest = names.split_prefix(name)
+    if prefix in _TRANSPORTS:
+        return _prefix_vendor(rest)
+    return vendor if _is_vendor(vendor := spelling(prefix)) else None
+
+
+def _is_vendor(word: str | None) -> bool:
+    return word in catalog.PROVIDERS or word in _LOCAL_SERVERS or word in _UNLISTED
+
+
+def _makes_models(vendor: str) -> bool:
+    return vendor in catalog.PROVIDERS and catalog.PROVIDERS[vendor].model_match is not None
+
+
+def _split(address: str) -> tuple[str, int | None, str]:
+    if not address:
+        return "", None, ""
+    try:
+        url = urlsplit(address.strip() if "//" in address else f"//{address.strip()}")
+        return url.hostname or "", url.port, url.path
+    except ValueError:
+        return address.lower(), None, ""  # Such as an IPv6 address without its brackets.
+
+
+def _at_host(host: str, path: str) -> str | None:
+    if "." not in host:
+        return None
+    url = f"https://{host}{path}"
+    for provider in providers:
+        if re.match(provider.api_pattern, url):
+            return provider.id
+    known = (vendor for domain, vendor in _DOMAINS.items() if f".{host}".endswith(f".{domain}"))
+    owner = host.split(".")[-2]
+    return next(known, owner if owner in _UNLISTED else None)

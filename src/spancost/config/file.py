@@ -74,6 +74,9 @@ def _value(node: yaml.Node, place: Place, lines: dict[Place, int]) -> object:
         lines.update({(*place, index): item.start_mark.line + 1 for index, item in enumerate(node.value)})
         return [_value(item, (*place, index), lines) for index, item in enumerate(node.value)]
     if node.tag.endswith(":null"):
+        # A blank section has had its items commented out, but a blank rate or date was forgotten.
+        if len(place) > 1 and not node.value:
+            raise Problem(place, "has no value")
         return None
     try:
         return _VARIABLE.sub(lambda found: os.environ[found[1]], node.value)

@@ -83,7 +83,7 @@ class Config(Section):
         for index, entry in enumerate(self.prices):
             for earlier in alike[entry.conditions()]:
                 if entry.overlaps(self.prices[earlier]):
-                    cause = f"overlaps another entry for {entry.model!r}; end one with 'until' where the other starts"
+                    cause = f"overlaps another entry for {entry.model!r}; end one with 'until'"
                     raise Problem(("prices", index), cause, ("prices", earlier))
             alike[entry.conditions()].append(index)
         return self

@@ -113,7 +113,7 @@ def to_usd(money: Exact) -> Decimal:
     return Decimal(money.numerator) / (money.denominator * PER_USD)
 
 
-def needs_rate(match: Match, step: Step, unit: Unit) -> bool:
+def _needs_rate(match: Match, step: Step, unit: Unit) -> bool:
     """Whether it is an assumption to bill this unit as part of a wider one, or not at all."""
     if unit in step.rates:
         return unit in step.borrowed
@@ -145,7 +145,7 @@ def _split(match: Match, step: Step, usage: Usage) -> tuple[dict[Unit, Exact], l
         if count := counts.get(unit):
             billed[unit] = count - sum([part for other, part in billed.items() if unit.contains(other)])
 
-    unrated = [unit.name for unit, count in counts.items() if count and needs_rate(match, step, unit)]
+    unrated = [unit.name for unit, count in counts.items() if count and _needs_rate(match, step, unit)]
     unrated += (name for name in usage.details or () if name not in UNITS)
     notes = [f"no rate for {' or '.join(sorted(unrated))}"] if unrated else []
     for first, second, both in step.overlaps:

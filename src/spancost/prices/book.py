@@ -10,7 +10,7 @@ from sys import maxsize
 from spancost.config import Config
 from spancost.core.price import Price
 from spancost.core.usage import Route, Usage
-from spancost.prices.bill import Line, bill, itemize, needs_rate, through_gateway
+from spancost.prices.bill import Line, bill, itemize, through_gateway
 from spancost.prices.card import Card, draw_card
 from spancost.prices.match import Matcher
 from spancost.prices.remedy import remedy
@@ -89,7 +89,7 @@ class PriceBook:
         return remedy(self.card(route).match, self._edition.matcher.config, datetime.now(UTC).date())
 
     def explain(self, route: Route, usage: Usage, time_ns: int) -> list[Line]:
-        """The lines that `price` adds up where no gateway has a say. None where it finds no rates."""
+        """The lines that `price` adds up where no gateway has a say. Empty where it finds no rates."""
         return itemize(self.card(route, time_ns), usage)
 
     def refresh(self) -> None:
@@ -129,19 +129,17 @@ def _shorten(route: Route) -> Route:
 
 def _shortcut(card: Card) -> _Shortcut | None:
     """Whole rates, and the largest counts for which they alone give what `bill` would."""
-    if not card.steps or INPUT not in card.steps[0].rates:
+    if not card.steps or INPUT not in (rates := card.steps[0].rates):
         return None
-    step = card.steps[0]
-    units = (INPUT, OUTPUT, CACHE_READ, CACHE_WRITE, REQUESTS)
-    rates = [step.rates.get(unit, step.rates[INPUT] if INPUT.contains(unit) else 0) for unit in units]
-    if any(rate.denominator != 1 for rate in rates):
+    plain = [rates.get(unit, 0) for unit in (INPUT, OUTPUT, CACHE_READ, CACHE_WRITE, REQUESTS)]
+    if any(rate.denominator != 1 for rate in plain):
         return None
-    in_rate, out_rate, read_rate, write_rate, fee = map(int, rates)
+    in_rate, out_rate, read_rate, write_rate, fee = map(int, plain)
     most_in = card.steps[1].above if len(card.steps) > 1 else maxsize
     most_out, most_read, most_written = (
-        0 if needs_rate(card.match, step, unit) else maxsize for unit in units[1:4]
+        maxsize if unit in rates else 0 for unit in (OUTPUT, CACHE_READ, CACHE_WRITE)
     )
-    most_reasoning = 0 if REASONING in step.rates else maxsize
+    most_reasoning = 0 if REASONING in rates else maxsize
     return (
         card.start_ns, card.end_ns, most_in, most_out, most_read, most_written, most_reasoning,
         in_rate, out_rate, read_rate, write_rate, fee,

@@ -25,6 +25,8 @@ Exact = int | Fraction
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NEVER = 2**64
+# The catalog files what spans call a tier under three keys.
+_TIER_KEYS = {"service_tier", "processing", "speed"}
 _STANDARD = {"", "default", "standard", "standard_only", "auto", "on_demand", "unspecified"}
 
 
@@ -50,6 +52,8 @@ class Card(NamedTuple):
     entry: str | None = None
     steps: tuple[Step, ...] = ()
     """From the smallest calls up. Empty where the model is free or unknown."""
+    entries: tuple[PriceEntry, ...] = ()
+    """The user's entries that hold."""
 
 
 def draw_card(match: Match, route: Route, time_ns: int, config_version: str) -> Card:
@@ -89,7 +93,16 @@ def draw_card(match: Match, route: Route, time_ns: int, config_version: str) -> 
     thresholds.update(entry.above for entry in entries if entry.above)
     share = 1 - Fraction(match.discount.percent) / 100 if match.discount else Fraction(1)
     steps = tuple(_step(above, listed, entries, share) for above in (-1, *sorted(thresholds)))
-    return Card(match, start, end, ASSUMED if notes else PRICED, "; ".join(notes) or None, entry, steps)
+    return Card(
+        match,
+        start,
+        end,
+        ASSUMED if notes else PRICED,
+        "; ".join(notes) or None,
+        entry,
+        steps,
+        tuple(entries),
+    )
 
 
 def to_ns(moment: datetime) -> int:
@@ -135,7 +148,7 @@ def _listed_rates(
     tier_rates: dict[str, set[Unit]] = {}
     for variant in _own_variants(match.provider, match.listed):
         active = variant.constraint is None or variant.constraint.active(moment)
-        if active and tiers.issuperset(variant.when.values()):
+        if active and _TIER_KEYS.issuperset(variant.when) and tiers.issuperset(variant.when.values()):
             context |= variant.when
             for tier in variant.when.values():
                 tier_rates.setdefault(tier, set()).update(BY_KEY[key] for key in vars(variant.prices))

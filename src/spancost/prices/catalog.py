@@ -17,8 +17,13 @@ PROVIDERS = {provider.id: provider for provider in providers}
 _BY_ID = {(provider.id, model.id.lower()): model for provider in providers for model in provider.models}
 _WORD = re.compile(r"[a-z0-9]+")
 _RELEASE = re.compile(
-    r"\d{2,}|0|v\d+|\d+k|latest|preview|exp|experimental|beta|thinking|instruct|customtools"
+    r"\d{2,8}|0|v\d+|\d+k|latest|preview|exp|experimental|beta|thinking|instruct|customtools"
 )
+# Families of names that the catalog prices but does not trace to their maker.
+_FAMILIES = {
+    "openai": ("chatgpt-", "codex-", "ft:", "text-embedding-3", "text-embedding-ada"),
+    "perplexity": ("sonar",),
+}
 _FINE_TUNE_OWNER = re.compile(r"^(ft:[^:]+):.*|(\.ft-).*")
 
 
@@ -43,7 +48,7 @@ def _is_near_miss(name: str, model: ModelInfo) -> bool:
     end = next((end for end in range(1, len(name)) if model.is_match(name[:end] + "?")), len(name))
     own_words = _WORD.findall(model.id.lower())
     for word in _WORD.finditer(name):
-        if word.start() < end < word.end() and not (word[0].isdigit() and len(word[0]) > 2):
+        if word.start() < end < word.end() and not (word[0].isdigit() and 2 < len(word[0]) <= 8):
             return True
         if word.start() >= end and not (
             _RELEASE.fullmatch(word[0]) or (word[0].isalpha() and word[0] in own_words)
@@ -59,7 +64,12 @@ def lists(provider: str, model: ModelInfo) -> bool:
 
 def maker(name: str) -> str | None:
     """The provider whose family of names this one belongs to."""
-    return next((each.id for each in providers if each.model_match and each.model_match.is_match(name)), None)
+    for provider in providers:
+        if name.startswith(_FAMILIES.get(provider.id, ())):
+            return provider.id
+        if provider.model_match and provider.model_match.is_match(name):
+            return provider.id
+    return None
 
 
 def constraints(model: ModelInfo) -> Iterator[StartDateConstraint | TimeOfDateConstraint]:

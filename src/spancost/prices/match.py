@@ -100,7 +100,7 @@ class Matcher:
             provider, listed, assumption = found
             own_names.append(listed.id.lower())
         own_names = [form for each in own_names for form in (f"{provider}/{each}", each)]
-        # Where the catalog knows the model, a label such as `openai` that lost to another vendor is no name for it.
+        # A label such as `openai` no longer names a call that the catalog prices under another vendor.
         label = None if listed and to.label in catalog.PROVIDERS else to.label
         own_providers = [each for each in (to.host, provider, label, *(() if listed else sellers)) if each]
         entries = _closest_last(self._entries, own_names, own_providers)

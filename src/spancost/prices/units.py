@@ -54,6 +54,6 @@ REQUESTS = UNITS["requests"]
 
 
 def overlap(first: Unit, second: Unit) -> Unit | None:
-    """What belongs to both, as cached audio does to audio and to cache reads, if neither contains the other."""
+    """What belongs to both, as cached audio does to audio and cache reads. None if one holds the other."""
     both = _BY_TRAITS.get(frozenset(first.traits.items() | second.traits.items()))
     return None if both is first or both is second else both

@@ -91,13 +91,14 @@ def candidates(to: Destination, name: str) -> list[str]:
         return [prefix]
     if names.is_bedrock(name):
         return ["aws"]
-    stated = to.vendor or (to.label if _is_vendor(to.label) else None)
+    stated = to.vendor or (to.label if is_vendor(to.label) else None)
     if stated and stated not in _CLIENTS:
         return [stated]
     if prefix and not _makes_models(prefix):
         return [prefix]
-    vertex = "google" if re.search(r"@\d+$|publishers/", name) else None
-    found = (prefix, vertex, stated, catalog.maker(spellings(name)[-1]))
+    # Vertex sells other makers' models, with or without their prefix.
+    vertex = "google" if stated == "google" or re.search(r"@\d+$|publishers/", name) else None
+    found = (vertex, prefix, stated, catalog.maker(spellings(name)[-1]))
     return list(dict.fromkeys(filter(None, found)))
 
 
@@ -119,7 +120,7 @@ def spellings(name: str) -> list[str]:
         shorter = names.without_path(found[-1])
         if shorter == found[-1]:
             prefix, shorter = names.split_prefix(shorter)
-            if prefix not in _TRANSPORTS and not _is_vendor(spelling(prefix)):
+            if prefix not in _TRANSPORTS and not is_vendor(spelling(prefix)):
                 return found
         found.append(shorter)
 
@@ -142,10 +143,10 @@ def _prefix_vendor(name: str) -> str | None:
     prefix, rest = names.split_prefix(name)
     if prefix in _TRANSPORTS:
         return _prefix_vendor(rest)
-    return vendor if _is_vendor(vendor := spelling(prefix)) else None
+    return vendor if is_vendor(vendor := spelling(prefix)) else None
 
 
-def _is_vendor(word: str | None) -> bool:
+def is_vendor(word: str | None) -> bool:
     return word in catalog.PROVIDERS or word in _LOCAL_SERVERS or word in _UNLISTED
 
 

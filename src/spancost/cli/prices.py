@@ -1,0 +1,107 @@
+"""`spancost prices`: look prices up and check a configuration."""
+
+import argparse
+import json
+import os
+import sys
+import time
+
+from spancost.core.price import UNKNOWN_MODEL
+from spancost.core.usage import Route, Usage
+from spancost.errors import InputError
+
+
+def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    group = commands.add_parser("prices", help="look prices up and check a configuration")
+    actions = group.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    show = actions.add_parser("show", help="explain which price a model gets, and its rates")
+    show.add_argument("model", metavar="MODEL", help="as a span would name it, such as openai/gpt-4o")
+    show.add_argument("--host", help="the server's host name or base URL")
+    show.add_argument("--tier", help="a service tier, such as batch, flex, priority or fast")
+    show.add_argument("--input", type=int, default=0, metavar="N", help="price N input tokens")
+    show.add_argument("--output", type=int, default=0, metavar="N", help="price N output tokens")
+    show.set_defaults(command=_show)
+
+    listing = actions.add_parser("list", help="list models and their rates in USD per million tokens")
+    listing.add_argument("text", metavar="TEXT", nargs="?", default="", help="only names that hold this")
+    listing.set_defaults(command=_list)
+
+    check = actions.add_parser("check", help="check a configuration file")
+    check.add_argument("file", metavar="FILE", nargs="?", help="the same as --config")
+    check.set_defaults(command=_check)
+
+    actions.add_parser("schema", help="print the configuration's JSON Schema").set_defaults(command=_schema)
+
+    for action in (show, listing):
+        action.add_argument("--provider", help="in any of its spellings")
+        action.add_argument(
+            "--at", metavar="DATE", help="a date or time, in UTC unless it says (default: now)"
+        )
+    for action in (show, listing, check):
+        action.add_argument("--config", metavar="FILE", help="the configuration (default: $SPANCOST_CONFIG)")
+
+
+def _show(arguments: argparse.Namespace) -> None:
+    from spancost.config import load_config
+    from spancost.prices import PriceBook
+    from spancost.prices.describe import describe_bill, describe_match, describe_rates
+
+    if min(arguments.input, arguments.output) < 0:
+        raise InputError("--input and --output cannot be negative")
+    book = PriceBook(load_config(arguments.config))
+    route = Route(arguments.provider, arguments.model, address=arguments.host, service_tier=arguments.tier)
+    time_ns = _time_ns(arguments.at)
+    card = book.card(route, time_ns)
+    if card.status == UNKNOWN_MODEL:
+        raise InputError(f"{card.note}. {book.remedy(route)}")
+    usage = Usage(arguments.input, arguments.output)
+    price = book.price(route, usage, time_ns)
+    print(*describe_match(card._replace(status=price.status, note=price.note)), sep="\n")
+    if card.steps:
+        print("", *describe_rates(card), sep="\n")
+    if any(usage) and (lines := book.explain(route, usage, time_ns)):
+        print("", *describe_bill(lines), sep="\n")
+
+
+def _list(arguments: argparse.Namespace) -> None:
+    from spancost.config import load_config
+    from spancost.prices.describe import list_models
+    from spancost.prices.vendors import spelling
+
+    provider = arguments.provider and spelling(arguments.provider)
+    table = list(list_models(load_config(arguments.config), arguments.text, provider, _time_ns(arguments.at)))
+    print("\n".join(table) or "No model matches.", file=sys.stdout if table else sys.stderr)
+
+
+def _check(arguments: argparse.Namespace) -> None:
+    from spancost.config import load_config
+    from spancost.prices.lint import doubts
+
+    path = arguments.file or arguments.config or os.environ.get("SPANCOST_CONFIG")
+    if not path:
+        raise InputError("name the file to check, or set SPANCOST_CONFIG")
+    config = load_config(path)
+    for doubt in dict.fromkeys(doubts(config)):
+        print(f"spancost: {path}: warning: {doubt}", file=sys.stderr)
+    counts = (
+        f"prices: {len(config.prices)}, aliases: {len(config.aliases)}, discounts: {len(config.discounts)}"
+    )
+    print(f"{path} is valid ({counts})")
+
+
+def _schema(arguments: argparse.Namespace) -> None:
+    from spancost.config import Config
+
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    print(json.dumps(dialect | Config.model_json_schema(), indent=2))
+
+
+def _time_ns(at: str | None) -> int:
+    from spancost.config.values import parse_moment
+    from spancost.prices.card import to_ns
+
+    try:
+        return time.time_ns() if at is None else to_ns(parse_moment(at))
+    except ValueError as error:
+        raise InputError(f"--at: {error}") from None

@@ -1,0 +1,125 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from spancost.cli import main
+
+DOCS = Path(__file__).parents[2] / "docs"
+CONFIG = """\
+prices:
+  - {model: gpt-4o, from: 2026-06-01, output: 8}
+  - {model: house-model, input: 1, output: 2}
+aliases: {prod-chat: openai/gpt-4o}
+discounts: [{provider: openai, percent: 10}]
+"""
+
+
+@pytest.fixture
+def prices(capsys, tmp_path, monkeypatch):
+    """Runs a command, and gives its status, its output with single spaces, and its messages."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("SPANCOST_CONFIG", raising=False)
+
+    def run(command, config=CONFIG):
+        Path("own.yaml").write_text(config, encoding="utf-8")
+        status = main(["prices", *command.split()])
+        out, err = capsys.readouterr()
+        return status, re.sub(" +", " ", out), err
+
+    return run
+
+
+def test_show_explains_the_match_the_rates_and_a_call(prices):
+    status, out, _ = prices("show prod-chat --config own.yaml --at 2026-06-01 --input 1000 --output 100")
+    assert status == 0
+    for part in (
+        "entry openai/gpt-4o (config",
+        "output: 8",
+        "discount 10%",
+        "output 7.2 ",
+        "total USD 0.00297\n",
+    ):
+        assert part in out
+
+
+def test_show_gives_the_rates_at_a_date(prices):
+    assert "output 9 " in prices("show gpt-4o --config own.yaml --at 2026-05-31T23:59")[1]
+
+
+def test_show_gives_long_context_steps_and_tiers(prices):
+    out = prices("show claude-sonnet-4-5 --tier batch --at 2026-11-16")[1]
+    assert "over 200,000 input" in out
+    assert "input 1.5 3 " in out
+
+
+def test_show_says_why_a_model_is_free(prices):
+    assert "a self-hosted model" in prices("show llama3 --host localhost:11434")[1]
+
+
+def test_list_filters_by_name_and_provider(prices):
+    out = prices("list GPT-4o --provider openai.chat --config own.yaml --at 2026-11-16")[1]
+    assert "openai gpt-4o 2.25 1.125 - 7.2 config\n" in out
+    assert all(line.startswith("openai ") and "gpt-4o" in line for line in out.splitlines()[1:])
+
+
+def test_list_includes_your_own_models(prices):
+    assert prices("list house-model --config own.yaml")[1].splitlines()[1:] == [
+        "- house-model 1 - - 2 config"
+    ]
+    assert prices("list house-model") == (0, "", "No model matches.\n")
+
+
+def test_check_accepts_a_good_file(prices):
+    assert prices("check own.yaml") == (0, "own.yaml is valid (prices: 2, aliases: 1, discounts: 1)\n", "")
+
+
+@pytest.mark.parametrize(
+    ("config", "warning"),
+    [
+        ("aliases: {chat: gpt4o}", "openai/gpt-4o"),
+        ("discounts: [{provider: antropic, percent: 5}]", "antropic, which is not a known provider"),
+        ("discounts: [{model: gpt4o, percent: 5}]", "gpt4o, which has no price"),
+        ("prices: [{model: gpt4o, output: 5}]", "gpt4o is not in the catalog"),
+        (
+            "prices: [{model: m, input: 1, from: 2026-06-01}, {model: m, input: 2, until: 2026-05-31}]",
+            "no entry for m holds from 2026-05-31 00:00 until 2026-06-01 00:00",
+        ),
+    ],
+)
+def test_check_warns_of_likely_slips(prices, config, warning):
+    status, _, err = prices("check --config own.yaml", config)
+    assert status == 0
+    assert warning in err
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("show gpt-4o-mimi", "openai/gpt-4o-mini"),
+        ("show gpt-4o --at 01/02/2026", "--at: expected a date"),
+        ("show gpt-4o --input -1", "cannot be negative"),
+        ("check", "name the file"),
+        ("check own.yaml", "own.yaml, line 3: prices[1]: overlaps"),
+    ],
+)
+def test_bad_input_exits_with_one_line(prices, command, message):
+    status, out, err = prices(command, CONFIG.replace("house-model", "gpt-4o"))
+    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert message in err
+
+
+def test_the_published_schema_is_current(prices):
+    published = json.loads((DOCS / "config.schema.json").read_text(encoding="utf-8"))
+    assert json.loads(prices("schema")[1]) == published, (
+        "run: spancost prices schema > docs/config.schema.json"
+    )
+
+
+@pytest.mark.parametrize("page", ["configuration.md", "prices.md"])
+def test_the_examples_in_the_docs_are_valid(prices, page):
+    examples = re.findall(r"```yaml\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)
+    assert examples
+    for example in examples:
+        assert prices("check own.yaml", example)[::2] == (0, "")

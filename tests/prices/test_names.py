@@ -40,6 +40,8 @@ ARN = "arn:aws:bedrock:us-east-1:123456789012"
         (Route("vertex_ai", "mistral-medium-3@001"), "google/mistral-medium-3"),
         (Route("strands-agents", f"us.anthropic.{SONNET}-v1:0"), REGIONAL),
         (Route("aws", SONNET), REGIONAL),
+        (Route(None, f"litellm_proxy/global.anthropic.{SONNET}-v1:0", SONNET), GLOBAL),
+        (Route("litellm", "ollama/llama3.2", "gpt-4o-mini"), "openai/gpt-4o-mini"),
         (Route("anthropic", f"global.anthropic.{SONNET}-v1:0", SONNET), GLOBAL),
         (
             Route("litellm", f"bedrock/converse/global.anthropic.{SONNET}-v1:0", f"anthropic.{SONNET}-v1:0"),
@@ -135,6 +137,7 @@ def test_a_new_snapshot_or_an_echoed_deployment_is_priced_on_an_assumption(route
     "route",
     [
         Route("ollama", "deepseek-r1"),
+        Route("litellm", "ollama/llama3.2", "llama3.2:latest"),
         Route("litellm", "ollama_chat/llama3.2", "llama3.2"),
         Route("litellm", "hosted_vllm/Qwen/Qwen3-8B"),
         Route("LM Studio", "openai/gpt-oss-20b"),

@@ -15,7 +15,8 @@ def doubts(config: Config) -> Iterator[str]:
     book = PriceBook(config)
     for alias, target in config.aliases.items():
         if not book.card(Route(request_model=alias)).match.known:
-            yield f"the alias {alias} stands for {target}, which has no price. {book.remedy(Route(None, target))}"
+            remedy = book.remedy(Route(request_model=target))
+            yield f"the alias {alias} stands for {target}, which has no price. {remedy}"
     own_providers = {entry.provider for entry in config.prices}
     for discount in config.discounts:
         word = discount.provider

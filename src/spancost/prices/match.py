@@ -51,13 +51,10 @@ class Matcher:
             answered = asked
         request, response = self._meaning(asked), self._meaning(answered)
         written = [answered.lower()]
-        sellers = vendors.candidates(to, response)
-        if request != response and (seller := vendors.resells(to, request)):
-            sellers = [seller] if seller == vendors.OPENROUTER else [seller, *sellers]
+        sellers = _sellers(to, request, response)
         if request != response and names.stem(request) == names.stem(response):
             written.append(asked.lower())
-            sellers = vendors.candidates(to, request) if not vendors.resells(to, response) else sellers
-            if names.is_bedrock(vendors.spellings(request)[-1]) and sellers[0] == "aws":
+            if sellers[:1] == ["aws"] and names.is_bedrock(vendors.spellings(request)[-1]):
                 response = request  # Only the request says which region's rate applies.
         if response != answered.lower():
             # An alias says whose model it means, whoever the span says was called.
@@ -111,6 +108,24 @@ class Matcher:
         return Match(
             provider, model, listed, entries, discounts[-1] if discounts else None, self_hosted, assumption
         )
+
+
+def _sellers(to: Destination, request: str, response: str) -> list[str]:
+    """Who may have billed, most likely first. A response seldom repeats the request's routing prefix."""
+    sellers = vendors.candidates(to, response)
+    if request == response:
+        return sellers
+    routed = vendors.resells(to, request)
+    if routed == vendors.OPENROUTER:
+        return [routed]
+    if vendors.resells(to, response):
+        return sellers
+    if names.stem(request) == names.stem(response):
+        return vendors.candidates(to, request) or sellers
+    # The response may be a deployment's model, or come from a fallback that the prefix has no part in.
+    if routed and (routed in catalog.PROVIDERS or not _in_catalog(sellers, vendors.spellings(response))):
+        return [routed, *sellers]
+    return sellers
 
 
 def _in_catalog(sellers: list[str], forms: list[str]) -> tuple[str, ModelInfo, str | None] | None:

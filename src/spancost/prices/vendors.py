@@ -89,7 +89,8 @@ def candidates(to: Destination, name: str) -> list[str]:
     prefix = _prefix_vendor(name)
     if prefix == OPENROUTER:
         return [prefix]
-    if names.is_bedrock(name):
+    forms = spellings(name)
+    if any(map(names.is_bedrock, forms)):
         return ["aws"]
     stated = to.vendor or (to.label if is_vendor(to.label) else None)
     if stated and stated not in _CLIENTS:
@@ -98,7 +99,7 @@ def candidates(to: Destination, name: str) -> list[str]:
         return [prefix]
     # Vertex sells other makers' models, with or without their prefix.
     vertex = "google" if stated == "google" or re.search(r"@\d+$|publishers/", name) else None
-    found = (vertex, prefix, stated, catalog.maker(spellings(name)[-1]))
+    found = (vertex, prefix, stated, catalog.maker(forms[-1]))
     return list(dict.fromkeys(filter(None, found)))
 
 

@@ -41,17 +41,18 @@ class Price(NamedTuple):
 
 class Pricer(Protocol):
     def price(
-        self, route: Route, usage: Usage, time_ns: int, stated_usd: float | None = None, cache_hit: bool = False
+        self,
+        route: Route,
+        usage: Usage,
+        time_ns: int,
+        stated_usd: float | None = None,
+        cache_hit: bool = False,
     ) -> Price:
         """Price one call that started at `time_ns`. Never raises.
 
         `stated_usd` is an amount found on the span. It wins only where the route leads to a gateway
         that reports what it really billed. `cache_hit` says that a gateway replayed the answer.
         """
-        ...
-
-    def identify(self, route: Route) -> tuple[str, str]:
-        """`Price.provider` and `Price.model` for a call that has no usage to price."""
         ...
 
     def remedy(self, route: Route) -> str:

@@ -1,0 +1,3 @@
+from spancost.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,156 @@
+"""Runs spans that have already ended through the core, in whatever order they come."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Final, NamedTuple
+
+from spancost.core import names
+from spancost.core.library import Library, library_of
+from spancost.core.node import HELD, OPEN, RELEASED, UNSEEN, Node
+from spancost.core.recent import Recent
+from spancost.core.run import Run
+from spancost.core.runs import Runs
+
+_REMEMBERED_ROOTS: Final = 16_384
+
+
+class Ended(NamedTuple):
+    trace_id: int
+    span_id: int
+    parent_id: int | None
+    remote_parent: bool
+    library: Library
+    name: str
+    start: int
+    end: int
+    error: str | None
+    """The status's description, possibly empty, if the status is an error."""
+    attributes: dict[str, Any]
+    """Enriched in place."""
+    resource: Mapping[str, Any]
+
+
+class _Node(Node):
+    __slots__ = ("_name", "_outcome", "_resource")
+
+    def __init__(self, run: Run, span_id: int) -> None:
+        super().__init__(span_id, 0, library_of("", None), {})
+        self.run = run
+        self.state = UNSEEN
+        run.nodes[span_id] = self
+        run.unreleased += 1
+
+    def fill(self, span: Ended) -> None:
+        self.state = OPEN
+        self.start = span.start
+        self.library = span.library
+        self.attributes = span.attributes
+        self._outcome = span.end, span.error
+        self._name = span.name
+        self._resource = span.resource
+
+    def outcome(self) -> tuple[int, str | None]:
+        return self._outcome
+
+    def name(self) -> str:
+        return self._name
+
+    def resource(self) -> Mapping[str, Any]:
+        return self._resource
+
+
+class Batches:
+    """Holds no span between batches, and remembers the totals of the runs that go on."""
+
+    def __init__(self, runs: Runs) -> None:
+        self._runs = runs
+        self._closed: Recent[int, bool] = Recent(_REMEMBERED_ROOTS)
+        self._unswept = 0
+
+    def enrich(self, spans: Sequence[Ended], final: bool = False) -> None:
+        """`final` says that no more spans of these traces will come."""
+        runs = self._runs
+        pairs = [(self._fill(span), span) for span in sorted(spans, key=lambda span: span.start)]
+        for node, span in pairs:
+            self._link(node, span)
+        touched = {node.run: None for node, _ in pairs}
+        self._place_orphans(pairs, final)
+
+        # What an earlier stage priced goes first, since that stage owns it. On a tie, the inner span does.
+        pairs.sort(
+            key=lambda pair: (
+                names.STATUS not in pair[1].attributes,
+                pair[1].end,
+                -pair[1].start,
+                pair[1].span_id,
+            )
+        )
+        roots = [root for run in touched for root in run.roots]
+        for node, _ in pairs:
+            node.run.end(node)
+        for node in roots:
+            if node.state == HELD:
+                node.run.give_up(node)
+        for node in list(runs.holds):
+            if node.state == HELD:
+                node.run.give_up(node, for_good=final or node.run.closed)
+        runs.released.clear()
+
+        for run in touched:
+            if run.closed:
+                self._closed.put(run.trace_id, True)
+            if (final or run.closed) and run.unreleased:
+                run.unreleased = 0
+                runs.retire(run)
+        self._unswept += len(pairs)
+        if self._unswept > 4096:
+            self._unswept = 0
+            runs.sweep()
+
+    def _fill(self, span: Ended) -> _Node:
+        runs = self._runs
+        run = runs.by_trace.get(span.trace_id)
+        if run is None:
+            run = runs.enter(Run(runs, span.trace_id), returning=True)
+            run.closed = bool(self._closed.get(span.trace_id))
+        node = run.nodes.get(span.span_id)
+        if not isinstance(node, _Node):
+            node = _Node(run, span.span_id)
+        elif node.state != UNSEEN:  # sent twice: it gets a run to itself, so that no total counts it again
+            node = _Node(Run(runs, -span.trace_id - 1), span.span_id)
+        node.fill(span)
+        if span.library.known and span.library not in node.run.libraries:
+            runs.meet(node)
+        return node
+
+    def _link(self, node: _Node, span: Ended) -> None:
+        run = node.run
+        parent = run.nodes.get(span.parent_id)
+        if span.parent_id is None or (parent is None and span.remote_parent):
+            self._runs.add_root(node)
+            run.lost = int(bool(self._runs.forgotten.get(run.trace_id)))
+            return
+        if parent is None:
+            parent = _Node(run, span.parent_id)
+        elif (node.children or parent is node) and node in (parent, *parent.ancestors(len(run.nodes))):
+            return  # its own ancestor
+        node.parent = parent
+        if parent.state == RELEASED:
+            run.tangled = True
+            parent = parent.unreleased_above()
+        if parent is not None:
+            parent.adopt(node)
+
+    def _place_orphans(self, pairs: list[tuple[_Node, Ended]], final: bool) -> None:
+        """Where a span's parent is missing, it still lies below the trace's root. With no root, it is one."""
+        rooted = {node.run: node for node, span in pairs if span.parent_id is None}
+        for run, root in rooted.items():
+            for node in run.nodes.values():
+                if node.up is None and node.state in (UNSEEN, OPEN) and node not in run.roots:
+                    root.adopt(node)
+        if final:
+            for node, _ in pairs:
+                up = node.up
+                if up is not None and up.state == UNSEEN and node.run not in rooted and not node.run.closed:
+                    del up.children[node]  # type: ignore[union-attr]
+                    node.up = None
+                    self._runs.add_root(node)

@@ -1,0 +1,28 @@
+"""What the core gives to outputs."""
+
+from typing import NamedTuple, Protocol
+
+from spancost.core.price import Price
+from spancost.core.totals import Totals
+from spancost.core.usage import Route, Usage
+
+
+class Call(NamedTuple):
+    """One billed request to a model. It is emitted once, however many spans describe it."""
+
+    trace_id: int
+    span_id: int
+    route: Route
+    usage: Usage
+    price: Price
+    tags: tuple[str | None, ...]
+    """One value for each of the tag keys that `Runs` was given."""
+
+
+class Output(Protocol):
+    """Called in the middle of a step of the core, so it must not block, log or make spans."""
+
+    def add_call(self, call: Call) -> None: ...
+
+    def add_run(self, span_id: int, name: str, totals: Totals, complete: bool) -> None:
+        """A root was released with calls below it. `totals` is valid only during this call."""

@@ -1,0 +1,285 @@
+"""How each instrumentation library departs from the GenAI conventions. The docs page is made from this."""
+
+from typing import Final, NamedTuple
+
+from spancost.core.keys import CACHE_READ, CACHE_WRITE, FINISHED, TOTAL
+
+Version = tuple[int, ...]
+
+SMALLEST_CACHED_PROMPT: Final = 1024
+"""Providers cache no shorter prompt, so below this a missing cache count hides nothing."""
+
+
+class Gap(NamedTuple):
+    """Something that a library leaves out or gets wrong. A call that it may touch is `assumed`."""
+
+    problem: str
+    fix: str
+    provider: str = ""
+    """A pattern for the span's provider."""
+    absent: int | None = None
+    """Applies only where the span has nothing in this field..."""
+    or_zero: bool = False
+    """...or has a zero there."""
+    streamed: bool | None = None
+    attribute: tuple[str, str] | None = None
+    """Applies only where this attribute has this text in it."""
+    min_input: int = 0
+    since: Version = ()
+    before: Version | None = None
+
+
+class Dialect(NamedTuple):
+    library: str
+    scopes: tuple[str, ...]
+    """Names of instrumentation scopes. One that ends in a dot stands for all below it."""
+    client: bool = False
+    """It traces a provider's client, so each of its spans is a call."""
+    input_leaves_out_cache: str | None = None
+    """A pattern for the providers whose input count it passes on without the cached tokens."""
+    output_leaves_out_reasoning: str | None = None
+    gaps: tuple[Gap, ...] = ()
+    estimates_cost: bool = False
+    """A cost on its spans is its own estimate, never a gateway's bill."""
+    detached: bool = False
+    """Its spans are not current, so a client's span for the same call may start a trace of its own."""
+    reports_later: bool = False
+    """A stream is two spans: the request, and then a report that has the usage."""
+    after_the_fact: bool = False
+    """It makes a call's span once the call is over, and its ids may be its own."""
+    parents_first: bool = False
+    """It ends a parent before it starts the children."""
+    follows: int = 0
+    """By how many nanoseconds its span may follow the call."""
+    stream_fix: str = 'pass stream_options={"include_usage": True} and read the stream to its end'
+
+
+_ANY: Final = ""
+_BEDROCK_OR_ANTHROPIC: Final = "anthropic|bedrock"
+_LANGCHAIN_STREAM: Final = "set stream_usage=True on the chat model and read the stream to its end"
+_USE_SDK_SPANS: Final = "use an anthropic SDK that makes its own spans, and leave them on"
+
+_CUT_SHORT: Final = Gap(
+    "the stream ended early, so the output count is too low",
+    "read the stream to its end",
+    absent=FINISHED,
+)
+_NO_OPENAI_CACHE: Final = Gap(
+    "the library drops cached tokens, so all input is priced as fresh",
+    "use opentelemetry-instrumentation-genai-openai",
+    provider="openai",
+    absent=CACHE_READ,
+    min_input=SMALLEST_CACHED_PROMPT,
+)
+
+LITELLM: Final = Dialect(
+    "LiteLLM",
+    ("litellm",),
+    after_the_fact=True,
+    gaps=(
+        Gap(
+            "the stream had no usage, so LiteLLM estimated the counts",
+            'pass stream_options={"include_usage": True}',
+            provider="^(openai|azure)",
+            absent=CACHE_READ,
+            streamed=True,
+        ),
+    ),
+)
+
+CONVENTIONS: Final = Dialect("Any other library", ())
+
+DIALECTS: Final = (
+    Dialect("Anthropic SDK", ("com.anthropic.sdk.python",), client=True),
+    Dialect("Google ADK", ("gcp.vertex.agent",)),
+    Dialect(
+        "LangSmith's OpenTelemetry export",
+        ("langsmith",),
+        after_the_fact=True,
+        parents_first=True,
+        stream_fix=_LANGCHAIN_STREAM,
+    ),
+    Dialect("Langfuse SDK", ("langfuse-sdk",), stream_fix=_LANGCHAIN_STREAM),
+    LITELLM,
+    Dialect("Logfire, OpenAI", ("logfire.openai",), client=True, reports_later=True),
+    Dialect(
+        "Logfire, Anthropic",
+        ("logfire.anthropic",),
+        client=True,
+        reports_later=True,
+        gaps=(_CUT_SHORT._replace(attribute=("logfire.span_type", "log"), since=(6,)),),
+    ),
+    Dialect("Logfire, OpenAI Agents", ("logfire.openai_agents",)),
+    Dialect(
+        "Microsoft Agent Framework",
+        ("agent_framework",),
+        gaps=(
+            _NO_OPENAI_CACHE._replace(fix="upgrade agent-framework", before=(1,)),
+            Gap(
+                "the library drops Anthropic's cached tokens, and counts a stream's input twice",
+                "upgrade agent-framework",
+                provider="anthropic",
+                absent=CACHE_READ,
+                before=(1,),
+            ),
+        ),
+    ),
+    Dialect(
+        "OpenInference, clients",
+        tuple(
+            f"openinference.instrumentation.{client}"
+            for client in ("openai", "bedrock", "google_genai", "vertexai", "groq", "mistralai", "litellm")
+        ),
+        client=True,
+    ),
+    Dialect(
+        "OpenInference, Anthropic",
+        ("openinference.instrumentation.anthropic",),
+        client=True,
+        gaps=(_CUT_SHORT._replace(since=(3, 1)),),
+    ),
+    Dialect(
+        "OpenInference, LangChain",
+        ("openinference.instrumentation.langchain",),
+        detached=True,
+        stream_fix=_LANGCHAIN_STREAM,
+    ),
+    Dialect(
+        "OpenInference, OpenAI Agents",
+        ("openinference.instrumentation.openai_agents",),
+        gaps=(_NO_OPENAI_CACHE._replace(fix="add openinference-instrumentation-openai"),),
+    ),
+    Dialect("OpenInference, other frameworks", ("openinference.instrumentation.",)),
+    Dialect(
+        "OpenLIT, Anthropic and Bedrock",
+        ("openlit.instrumentation.anthropic", "openlit.instrumentation.bedrock"),
+        client=True,
+        input_leaves_out_cache=_ANY,
+        estimates_cost=True,
+    ),
+    Dialect(
+        "OpenLIT, Gemini",
+        ("openlit.instrumentation.google_ai_studio", "openlit.instrumentation.vertexai"),
+        client=True,
+        output_leaves_out_reasoning=_ANY,
+        estimates_cost=True,
+    ),
+    Dialect(
+        "OpenLIT, LangChain",
+        ("openlit.instrumentation.langchain",),
+        estimates_cost=True,
+        stream_fix=_LANGCHAIN_STREAM,
+        gaps=(
+            Gap(
+                "the library drops cached tokens, so they are not priced",
+                "trace LangChain with opentelemetry-instrumentation-genai-langchain",
+                provider="anthropic",
+                absent=CACHE_READ,
+                or_zero=True,
+                streamed=False,
+            ),
+        ),
+    ),
+    Dialect("OpenLIT, others", ("openlit.",), estimates_cost=True),
+    Dialect(
+        "OpenLLMetry, OpenAI and Gemini",
+        ("opentelemetry.instrumentation.openai.", "opentelemetry.instrumentation.google_generativeai"),
+        client=True,
+    ),
+    Dialect(
+        "OpenLLMetry, Anthropic",
+        ("opentelemetry.instrumentation.anthropic",),
+        client=True,
+        stream_fix="upgrade opentelemetry-instrumentation-anthropic and read the stream to its end",
+        gaps=(Gap("the library counts a stream's first output tokens twice", _USE_SDK_SPANS, streamed=True),),
+    ),
+    Dialect(
+        "OpenLLMetry, Bedrock",
+        ("opentelemetry.instrumentation.bedrock",),
+        client=True,
+        input_leaves_out_cache=_ANY,
+    ),
+    Dialect(
+        "OpenLLMetry, LangChain",
+        ("opentelemetry.instrumentation.langchain",),
+        stream_fix=_LANGCHAIN_STREAM,
+        gaps=(
+            Gap(
+                "the library drops cache writes, so they are priced as fresh input",
+                _USE_SDK_SPANS,
+                provider="anthropic",
+                absent=CACHE_WRITE,
+                or_zero=True,
+                min_input=SMALLEST_CACHED_PROMPT,
+            ),
+        ),
+    ),
+    Dialect(
+        "OpenTelemetry, OpenAI and Gemini",
+        ("opentelemetry.instrumentation.genai.openai", "opentelemetry.instrumentation.google_genai"),
+        client=True,
+    ),
+    Dialect(
+        "OpenTelemetry, openai-v2",
+        ("opentelemetry.instrumentation.openai_v2", "opentelemetry.util.genai.handler"),
+        gaps=(_NO_OPENAI_CACHE._replace(before=(1,)),),
+    ),
+    Dialect(
+        "OpenTelemetry, Anthropic",
+        ("opentelemetry.instrumentation.genai.anthropic",),
+        client=True,
+        gaps=(_CUT_SHORT._replace(streamed=True),),
+    ),
+    Dialect(
+        "OpenTelemetry, Bedrock",
+        ("opentelemetry.instrumentation.genai.bedrock",),
+        client=True,
+        input_leaves_out_cache=_ANY,
+    ),
+    Dialect(
+        "OpenTelemetry, botocore",
+        ("opentelemetry.instrumentation.botocore.bedrock-runtime",),
+        client=True,
+        input_leaves_out_cache=_ANY,
+        gaps=(
+            Gap(
+                "the library drops cached tokens from InvokeModel, so they are not priced",
+                "call Converse, or use opentelemetry-instrumentation-genai-bedrock",
+                absent=CACHE_READ,
+                attribute=("rpc.method", "InvokeModel"),
+            ),
+        ),
+    ),
+    Dialect(
+        "OpenTelemetry, LangChain",
+        ("opentelemetry.instrumentation.genai.langchain",),
+        stream_fix=_LANGCHAIN_STREAM,
+    ),
+    Dialect("Pydantic AI", ("pydantic-ai",)),
+    Dialect("Strands", ("strands.telemetry.tracer",)),
+    Dialect(
+        "Vercel AI SDK 4 to 6",
+        ("ai",),
+        input_leaves_out_cache=_BEDROCK_OR_ANTHROPIC,
+        stream_fix="set includeUsage: true on the provider and read the stream to its end",
+        gaps=(
+            Gap(
+                "the library drops cache writes, so they are not priced",
+                "upgrade to AI SDK 6, or leave recordOutputs on",
+                provider=_BEDROCK_OR_ANTHROPIC,
+                absent=CACHE_WRITE,
+            ),
+            Gap(
+                "the library drops Gemini's cached and reasoning tokens",
+                "upgrade to AI SDK 6, or leave recordOutputs on",
+                provider="google|vertex",
+                absent=TOTAL,
+                attribute=("ai.operationId", "doGenerate"),
+            ),
+            _NO_OPENAI_CACHE._replace(fix="upgrade to AI SDK 6", attribute=("ai.operationId", "doGenerate")),
+        ),
+    ),
+    Dialect("Vercel AI SDK 7", ("gen_ai",)),
+    Dialect("spancost.record", ("spancost.record",), follows=600 * 10**9),
+    Dialect("genai-otel-instrument", ("genai_otel.",), estimates_cost=True),
+)

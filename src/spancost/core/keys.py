@@ -1,0 +1,309 @@
+"""Where libraries keep each fact about a call: attribute names, and paths inside text attributes."""
+
+from typing import Any, Final, NamedTuple
+
+from spancost.core import names
+
+# A span is read in one pass into a list. These are the places in that list.
+(
+    INPUT,
+    OUTPUT,
+    OLD_INPUT,
+    OLD_OUTPUT,
+    FRESH_INPUT,
+    CACHE_READ,
+    CACHE_WRITE,
+    REASONING,
+    TOTAL,
+    PORT,
+    HTTP_STATUS,
+    PROVIDER,
+    OLD_PROVIDER,
+    REQUEST_MODEL,
+    RESPONSE_MODEL,
+    OTHER_MODEL,
+    ADDRESS,
+    RESPONSE_ID,
+    SERVED_TIER,
+    REQUESTED_TIER,
+    SPEED,
+    ERROR_TYPE,
+    LITELLM_CALL,
+    PRIOR_STATUS,
+    STREAMED,
+    CACHE_HIT,
+    FINISHED,
+    STATED_COST,
+) = range(28)
+
+# What each place holds. A value of another type goes through `values.coerce`.
+TYPES: Final[tuple[type, ...]] = (
+    *[int] * (PROVIDER - INPUT),
+    *[str] * (STREAMED - PROVIDER),
+    bool,
+    bool,
+    tuple,
+    float,
+)
+
+_SPELLINGS: Final = {
+    INPUT: ("gen_ai.usage.input_tokens", "llm.token_count.prompt"),
+    OUTPUT: ("gen_ai.usage.output_tokens", "llm.token_count.completion"),
+    OLD_INPUT: (
+        "gen_ai.usage.prompt_tokens",
+        "llm.usage.prompt_tokens",
+        "ai.usage.inputTokens",
+        "ai.usage.promptTokens",
+        "ai.usage.tokens",
+    ),
+    OLD_OUTPUT: (
+        "gen_ai.usage.completion_tokens",
+        "llm.usage.completion_tokens",
+        "ai.usage.outputTokens",
+        "ai.usage.completionTokens",
+    ),
+    FRESH_INPUT: ("ai.usage.inputTokenDetails.noCacheTokens",),
+    CACHE_READ: (
+        "gen_ai.usage.cache_read.input_tokens",
+        "gen_ai.usage.cache_read_input_tokens",
+        "gen_ai.usage.cache_read_tokens",
+        "gen_ai.usage.cached_tokens",
+        "gen_ai.usage.input_tokens.cached",
+        "gen_ai.usage.details.cache_read_tokens",
+        "gen_ai.usage.details.cache_read_input_tokens",
+        "gen_ai.usage.details.cached_tokens",
+        "gen_ai.usage.details.cached_content_tokens",
+        "llm.token_count.prompt_details.cache_read",
+        "ai.usage.cachedInputTokens",
+        "ai.usage.inputTokenDetails.cacheReadTokens",
+    ),
+    CACHE_WRITE: (
+        "gen_ai.usage.cache_write.input_tokens",
+        "gen_ai.usage.cache_creation.input_tokens",
+        "gen_ai.usage.cache_creation_input_tokens",
+        "gen_ai.usage.cache_write_input_tokens",
+        "gen_ai.usage.input_tokens.cache_write",
+        "gen_ai.usage.details.cache_write_tokens",
+        "gen_ai.usage.details.cache_creation_input_tokens",
+        "llm.token_count.prompt_details.cache_write",
+        "ai.usage.inputTokenDetails.cacheWriteTokens",
+    ),
+    REASONING: (
+        "gen_ai.usage.reasoning.output_tokens",
+        "gen_ai.usage.reasoning_tokens",
+        "gen_ai.usage.output_tokens.reasoning",
+        "gen_ai.usage.details.reasoning_tokens",
+        "gen_ai.usage.details.thoughts_tokens",
+        "llm.usage.reasoning_tokens",
+        "llm.token_count.completion_details.reasoning",
+        "ai.usage.reasoningTokens",
+        "ai.usage.outputTokenDetails.reasoningTokens",
+    ),
+    TOTAL: (
+        "gen_ai.usage.total_tokens",
+        "llm.usage.total_tokens",
+        "llm.token_count.total",
+        "ai.usage.totalTokens",
+    ),
+    PORT: ("server.port",),
+    HTTP_STATUS: ("http.response.status_code", "http.status_code"),
+    PROVIDER: ("gen_ai.provider.name", "llm.provider", "ai.model.provider"),
+    OLD_PROVIDER: ("gen_ai.system", "llm.system", "langfuse.observation.metadata.ls_provider"),
+    REQUEST_MODEL: ("gen_ai.request.model", "llm.request.model_name", "ai.model.id"),
+    RESPONSE_MODEL: ("gen_ai.response.model", "llm.response.model_name", "ai.response.model"),
+    OTHER_MODEL: ("llm.model_name", "embedding.model_name", "langfuse.observation.model.name", "model_name"),
+    ADDRESS: ("server.address", "gen_ai.openai.api_base"),
+    RESPONSE_ID: ("gen_ai.response.id", "ai.response.id"),
+    SERVED_TIER: (
+        "openai.response.service_tier",
+        "gen_ai.openai.response.service_tier",
+        "anthropic.response.service_tier",
+    ),
+    REQUESTED_TIER: ("openai.request.service_tier", "gen_ai.openai.request.service_tier"),
+    SPEED: ("anthropic.response.speed", "anthropic.usage.speed"),
+    ERROR_TYPE: ("error.type",),
+    LITELLM_CALL: ("litellm.call_id",),
+    PRIOR_STATUS: (names.STATUS,),
+    STREAMED: (
+        "gen_ai.request.stream",
+        "gen_ai.is_streaming",
+        "llm.is_streaming",
+        "litellm.request.streaming",
+    ),
+    CACHE_HIT: ("litellm.cache_hit",),
+    FINISHED: ("gen_ai.response.finish_reasons", "llm.finish_reason", "anthropic.message.stop_reason"),
+    STATED_COST: (names.COST, "llm.cost.total"),
+}
+
+# Rarer counts go into `Usage.details`, under genai-prices' name for their unit.
+_DETAILS: Final = {
+    "cache_write_1h_tokens": (
+        "anthropic.usage.cache_creation.ephemeral_1h_input_tokens",
+        "gen_ai.usage.details.ephemeral_1h_input_tokens",
+    ),
+    "input_audio_tokens": (
+        "gen_ai.usage.audio.input_tokens",
+        "gen_ai.usage.details.input_audio_tokens",
+        "gen_ai.usage.details.audio_prompt_tokens",
+        "llm.token_count.prompt_details.audio",
+    ),
+    "output_audio_tokens": (
+        "gen_ai.usage.audio.output_tokens",
+        "gen_ai.usage.details.output_audio_tokens",
+        "gen_ai.usage.details.audio_candidates_tokens",
+        "llm.token_count.completion_details.audio",
+    ),
+    "cache_audio_read_tokens": (
+        "gen_ai.usage.audio.cache_read.input_tokens",
+        "gen_ai.usage.details.cache_audio_read_tokens",
+        "gen_ai.usage.details.audio_cache_tokens",
+    ),
+    "input_image_tokens": ("gen_ai.usage.image.input_tokens", "gen_ai.usage.details.image_prompt_tokens"),
+    "output_image_tokens": (
+        "gen_ai.usage.image.output_tokens",
+        "gen_ai.usage.details.image_candidates_tokens",
+    ),
+    "cache_image_read_tokens": (
+        "gen_ai.usage.image.cache_read.input_tokens",
+        "gen_ai.usage.details.image_cache_tokens",
+    ),
+    "input_video_tokens": ("gen_ai.usage.video.input_tokens", "gen_ai.usage.details.video_prompt_tokens"),
+    "output_video_tokens": ("gen_ai.usage.video.output_tokens",),
+    "web_searches": (
+        "gen_ai.usage.details.web_search_requests",
+        "anthropic.usage.server_tool_use.web_search_requests",
+    ),
+}
+
+RECORDED_DETAILS: Final = {unit: f"spancost.usage.{unit}" for unit in _DETAILS}
+"""Where `spancost.record` writes each detail."""
+
+# A tree of JSON keys. A leaf is a place in the list, or the unit of a detail.
+Paths = dict[str, Any]
+
+_PROMPT_DETAILS: Final[Paths] = {
+    "cached_tokens": CACHE_READ,
+    "cache_write_tokens": CACHE_WRITE,
+    "audio_tokens": "input_audio_tokens",
+    "image_tokens": "input_image_tokens",
+    "web_search_requests": "web_searches",
+    "cache_creation_token_details": {"ephemeral_1h_input_tokens": "cache_write_1h_tokens"},
+    "cached_tokens_details": {"audio_tokens": "cache_audio_read_tokens"},
+}
+_COMPLETION_DETAILS: Final[Paths] = {
+    "reasoning_tokens": REASONING,
+    "audio_tokens": "output_audio_tokens",
+    "image_tokens": "output_image_tokens",
+}
+_PROVIDER_USAGE: Final[Paths] = {
+    "prompt_tokens": OLD_INPUT,
+    "input_tokens": OLD_INPUT,
+    "completion_tokens": OLD_OUTPUT,
+    "output_tokens": OLD_OUTPUT,
+    "prompt_tokens_details": _PROMPT_DETAILS,
+    "input_tokens_details": _PROMPT_DETAILS,
+    "completion_tokens_details": _COMPLETION_DETAILS,
+    "output_tokens_details": _COMPLETION_DETAILS,
+    "prompt_cache_hit_tokens": CACHE_READ,
+    "cache_read_input_tokens": CACHE_READ,
+    "cache_creation_input_tokens": CACHE_WRITE,
+    "cache_creation": {"ephemeral_1h_input_tokens": "cache_write_1h_tokens"},
+    "server_tool_use": {"web_search_requests": "web_searches"},
+    "service_tier": SERVED_TIER,
+    "speed": SPEED,
+    "cost": STATED_COST,
+}
+_GEMINI_USAGE: Final[Paths] = {
+    "cachedContentTokenCount": CACHE_READ,
+    "thoughtsTokenCount": REASONING,
+    "totalTokenCount": TOTAL,
+    "promptTokensDetails": {"AUDIO": "input_audio_tokens", "IMAGE": "input_image_tokens"},
+    "cacheTokensDetails": {"AUDIO": "cache_audio_read_tokens", "IMAGE": "cache_image_read_tokens"},
+    "candidatesTokensDetails": {"AUDIO": "output_audio_tokens", "IMAGE": "output_image_tokens"},
+}
+_VERCEL_METADATA: Final[Paths] = {
+    "anthropic": {
+        "usage": {**_PROVIDER_USAGE, "input_tokens": FRESH_INPUT},
+        "cacheCreationInputTokens": CACHE_WRITE,
+        "cacheReadInputTokens": CACHE_READ,
+    },
+    "bedrock": {"usage": {"cacheReadInputTokens": CACHE_READ, "cacheWriteInputTokens": CACHE_WRITE}},
+    "openai": {"cachedPromptTokens": CACHE_READ, "reasoningTokens": REASONING, "serviceTier": SERVED_TIER},
+    "google": {"usageMetadata": _GEMINI_USAGE},
+    "vertex": {"usageMetadata": _GEMINI_USAGE},
+    "openrouter": {"usage": {"cost": STATED_COST, "promptTokensDetails": {"cachedTokens": CACHE_READ}}},
+}
+_LANGCHAIN_USAGE: Final[Paths] = {
+    "input_token_details": {
+        "cache_read": CACHE_READ,
+        "cache_creation": CACHE_WRITE,
+        "ephemeral_5m_input_tokens": "cache_write_5m_tokens",
+        "ephemeral_1h_input_tokens": "cache_write_1h_tokens",
+        "audio": "input_audio_tokens",
+    },
+    "output_token_details": {"reasoning": REASONING, "audio": "output_audio_tokens"},
+}
+_LANGFUSE_USAGE: Final[Paths] = {
+    **_PROVIDER_USAGE,
+    "input_cache_read": CACHE_READ,
+    "input_cached_tokens": CACHE_READ,
+    "input_cache_creation": CACHE_WRITE,
+    "input_cache_creation_1h": "cache_write_1h_tokens",
+    "input_cache_creation_5m": "cache_write_5m_tokens",
+    "input_audio": "input_audio_tokens",
+    "output_audio": "output_audio_tokens",
+    "output_reasoning": REASONING,
+    "output_reasoning_tokens": REASONING,
+}
+
+
+class Text(NamedTuple):
+    """An attribute that holds JSON, or the repr of a Python dict."""
+
+    paths: Paths
+    needle: str = ""
+    """The text is worth parsing only if it has this in it."""
+    last_resort: bool = False
+    """Parsed only where the span names no model."""
+    buckets: bool = False
+    """Its counts may exclude one another, and must be added up."""
+
+
+_TEXTS: Final = {
+    "gen_ai.usage.raw": Text(_PROVIDER_USAGE),
+    "usage": Text(_PROVIDER_USAGE, "_tokens"),
+    "metadata.usage_object": Text({**_PROVIDER_USAGE, "cost": {}}),  # this cost is LiteLLM's estimate
+    "hidden_params": Text(
+        {"additional_headers": {"llm_provider-x-litellm-response-cost": STATED_COST}},
+        "llm_provider-x-litellm-response-cost",
+    ),
+    "langfuse.observation.usage_details": Text(_LANGFUSE_USAGE, buckets=True),
+    "langfuse.observation.cost_details": Text({"total": STATED_COST}),
+    "langsmith.metadata.usage_metadata": Text(_LANGCHAIN_USAGE),
+    "ai.response.providerMetadata": Text(_VERCEL_METADATA),
+    "llm.invocation_parameters": Text({"model": OTHER_MODEL}, last_resort=True),
+    "request_data": Text({"model": OTHER_MODEL}, last_resort=True),
+}
+
+KEYS: Final[dict[str, int | str | Text]] = {
+    **{key: place for place, spellings in _SPELLINGS.items() for key in spellings},
+    **{key: unit for unit, spellings in _DETAILS.items() for key in spellings},
+    **{key: unit for unit, key in RECORDED_DETAILS.items()},
+    **_TEXTS,
+}
+
+MARKERS: Final = frozenset(
+    key
+    for place in (INPUT, OUTPUT, OLD_INPUT, OLD_OUTPUT, TOTAL, REQUEST_MODEL, PRIOR_STATUS)
+    for key in _SPELLINGS[place]
+) | {names.COST, names.TOTAL_CALLS, "langfuse.observation.usage_details"}
+"""A span that states no role is read only if it has one of these."""
+
+KIND_KEYS: Final = (
+    "gen_ai.operation.name",
+    "openinference.span.kind",
+    "langfuse.observation.type",
+    "llm.request.type",
+    "ai.operationId",
+)
+"""Where a span says what kind of call it is."""

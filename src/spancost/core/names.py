@@ -1,0 +1,38 @@
+"""The span attributes that spancost writes."""
+
+from typing import Final
+
+from spancost.core.price import TIERS
+
+COST: Final = "gen_ai.usage.cost"
+TIER: Final = tuple(f"spancost.tier.{tier}" for tier in TIERS)
+PRICE: Final = "spancost.price"
+PER_USD: Final = "spancost.per_usd"
+STATUS: Final = "spancost.status"
+NOTE: Final = "spancost.note"
+LATE: Final = "spancost.late"
+DUPLICATE_OF: Final = "spancost.duplicate_of"
+REPORTED_COST: Final = "spancost.reported_cost"
+
+TOTAL_COST: Final = "spancost.total.cost"
+TOTAL_CALLS: Final = "spancost.total.calls"
+TOTAL_UNPRICED: Final = "spancost.total.unpriced_calls"
+TOTAL_INPUT: Final = "spancost.total.input_tokens"
+TOTAL_OUTPUT: Final = "spancost.total.output_tokens"
+TOTAL_COMPLETE: Final = "spancost.total.complete"
+TOTAL_TIER: Final = tuple(f"spancost.total.tier.{tier}" for tier in TIERS)
+CURRENCY: Final = "spancost.currency"
+
+OF_PRICE: Final = (COST, *TIER, PRICE, PER_USD)
+OF_TOTAL: Final = (
+    TOTAL_COST,
+    TOTAL_CALLS,
+    TOTAL_UNPRICED,
+    TOTAL_INPUT,
+    TOTAL_OUTPUT,
+    TOTAL_COMPLETE,
+    *TOTAL_TIER,
+    CURRENCY,
+)
+WRITTEN: Final = (*OF_PRICE, STATUS, NOTE, LATE, DUPLICATE_OF, REPORTED_COST, *OF_TOTAL)
+"""Every key that spancost may add to a span, change or remove."""

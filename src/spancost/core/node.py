@@ -1,0 +1,132 @@
+"""A span's place in its run's tree."""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Final
+
+from spancost.core.library import Library
+from spancost.core.roles import CALL, PLAIN, UNSTATED, role_of
+from spancost.core.totals import Totals
+
+if TYPE_CHECKING:
+    from spancost.core.run import Run
+
+UNSEEN: Final = 0
+"""Known only as the parent of another span."""
+OPEN: Final = 1
+HELD: Final = 2
+RELEASED: Final = 3
+FORGOTTEN: Final = 4
+"""Not ended, and dropped to bound memory. It comes back if its span is ever heard of again."""
+
+# Bits of `Node.below`.
+SOME_CALL: Final = 1
+"""A span below this one describes a call."""
+DIRECT_CALL: Final = 2
+"""The same, with no tool in between."""
+
+
+class Node:
+    """An input subclasses this to say where a span's end and name are, and to carry the span itself."""
+
+    __slots__ = (
+        "attributes",
+        "below",
+        "children",
+        "depth",
+        "library",
+        "parent",
+        "passed",
+        "role",
+        "root",
+        "run",
+        "span_id",
+        "start",
+        "state",
+        "totals",
+        "up",
+        "waiters",
+    )
+
+    run: "Run"
+
+    def __init__(self, span_id: int, start: int, library: Library, attributes: dict[str, Any]) -> None:
+        self.span_id = span_id
+        self.start = start
+        self.library = library
+        self.attributes = attributes  # the span's own, which the core reads and writes in place
+        self.state = OPEN
+        self.role = PLAIN
+        self.parent: Node | None = None
+        self.up: Node | None = None  # the nearest ancestor that is not released
+        self.root: Node | None = None  # None on a root, and where the root is not known
+        self.children: dict[Node, None] | None = None  # those whose `up` this is, in order
+        self.waiters: list[Node] | None = None  # held nodes to look at again when this one moves on
+        self.totals: Totals | None = None  # not yet handed to `up`
+        self.passed: Totals | None = None  # handed to `up` early
+        self.below = self.depth = 0
+
+    def outcome(self) -> tuple[int, str | None]:
+        """The end in nanoseconds, and the status's description if the status is an error."""
+        raise NotImplementedError
+
+    def name(self) -> str:
+        raise NotImplementedError
+
+    def resource(self) -> Mapping[str, Any]:
+        raise NotImplementedError
+
+    def likely_role(self) -> int:
+        """An open span's role, as far as it shows yet. Some libraries write everything at the end."""
+        if self.state != OPEN:
+            return self.role
+        role = role_of(self.attributes) or self.role
+        if role == PLAIN and self.library.known:
+            return CALL if self.library.dialect.client else UNSTATED
+        return role
+
+    def unreleased_above(self) -> "Node | None":
+        up = self.up
+        while up is not None and up.state == RELEASED:
+            up = up.up
+        self.up = up
+        return up
+
+    def ancestors(self, most: int) -> Iterator["Node"]:
+        node = self.parent
+        while node is not None and most:
+            yield node
+            node, most = node.parent, most - 1
+
+    def descendants(self) -> Iterator["Node"]:
+        """Those not yet released, newest first and each before its own."""
+        stack = [reversed(self.children or {})]
+        while stack:
+            for node in stack[-1]:
+                yield node
+                if node.children:
+                    stack.append(reversed(node.children))
+                    break
+            else:
+                stack.pop()
+
+    def adopt(self, child: "Node") -> None:
+        child.up = self
+        if self.children is None:
+            self.children = {child: None}
+        else:
+            self.children[child] = None
+
+    def pass_up_early(self) -> None:
+        """Hand over what is known so far, for an ancestor that cannot wait."""
+        up = self.up
+        if up is None:
+            return
+        up.below |= self.below & SOME_CALL
+        totals, self.totals = self.totals, None
+        if totals is not None:
+            if up.totals is None:
+                up.totals = Totals()
+            up.totals.add(totals)
+            if self.passed is not None:
+                totals.add(self.passed)
+            self.passed = totals

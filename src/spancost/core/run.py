@@ -1,0 +1,239 @@
+"""One trace as a state machine: spans end, calls are counted, and spans are released with their totals.
+
+1. A span is released once it is decided and nothing to do with models is open below it. Until then it
+   is held, and waits for one particular span, or for the clock.
+2. An agent's span is counted last, so that it is billed only if no call lies below it.
+3. A released span hands its totals to its nearest ancestor that is not yet released.
+"""
+
+from collections import deque
+from typing import TYPE_CHECKING, Any, Final
+
+from spancost.core import names
+from spancost.core.library import Library
+from spancost.core.node import FORGOTTEN, HELD, RELEASED, SOME_CALL, Node
+from spancost.core.observation import FULL, Observation
+from spancost.core.reader import read
+from spancost.core.roles import AGENT, CALL, PLAIN, TOOL, UNSTATED, role_of
+from spancost.core.totals import Totals
+from spancost.core.undecided import decide_all, offer
+
+if TYPE_CHECKING:
+    from spancost.core.runs import Runs
+
+_GLANCE: Final = 64
+"""How many open spans a span other than the root looks through for a call, which keeps time linear."""
+
+_NO_ATTRIBUTES: Final[dict[str, Any]] = {}
+
+
+class Run:
+    __slots__ = (
+        "agents",
+        "calls",
+        "closed",
+        "demoted",
+        "libraries",
+        "lost",
+        "modelled",
+        "nodes",
+        "roots",
+        "runs",
+        "stray",
+        "tangled",
+        "trace_id",
+        "undecided",
+        "unreleased",
+    )
+
+    def __init__(self, runs: "Runs", trace_id: int) -> None:
+        self.runs = runs
+        self.trace_id = trace_id
+        self.nodes: dict[int | None, Node] = {}
+        self.roots: tuple[Node, ...] = ()  # those not yet released; a trace can enter a process twice
+        self.libraries: tuple[Library, ...] = ()  # the known ones that have started a span here
+        self.calls: deque[Observation] | None = None  # the latest that were counted
+        self.undecided: dict[Node, Observation] = {}
+        self.agents: dict[Node, Observation] = {}  # held agent spans that have usage
+        self.unreleased = 0
+        self.lost = 0  # forgotten spans that may have had calls
+        self.closed = False  # no root is left to carry a total
+        self.stray = False  # its root is a client's span, as when a framework's span was not current
+        self.modelled = False  # some span in it has to do with models
+        self.tangled = False  # any two of its spans may be one call
+        self.demoted = False  # a call that an earlier stage priced turned out to be a duplicate
+
+    def end(self, node: Node) -> None:
+        runs = self.runs
+        if node.state == FORGOTTEN:
+            runs.restore(node)
+        attributes = node.attributes
+        node.role = role = role_of(attributes)
+        node.state = HELD
+        if role >= AGENT:
+            seen = read(node, role)
+            if names.COST in attributes and (seen is None or not seen.prior):
+                attributes[names.REPORTED_COST] = attributes.pop(names.COST)
+            if seen is None:
+                node.role = AGENT if role == AGENT else PLAIN
+            elif seen.role == AGENT or (seen.role == UNSTATED and node.children):
+                self.modelled = True
+                self.agents[node] = seen
+                self._proceed(node)
+                return
+            else:
+                self.modelled = True
+                if node.up is None and node in self.roots and not seen.library.dialect.detached:
+                    self.stray = node.library is seen.library
+                if seen.quality != FULL or (self.stray and runs.detached):
+                    self.undecided[node] = seen
+                elif runs.counter.count(seen) and (self.undecided or runs.strays):
+                    offer(seen)
+        if node.children or node.waiters or self.undecided or (runs.linger and self._lingers(node)):
+            self._proceed(node)
+        else:
+            self._release(node)
+
+    def advance(self, nodes: list[Node]) -> None:
+        """Take each node as far as it can go, and then those that waited for it."""
+        while nodes:
+            if self.undecided:
+                decide_all(self, nodes)
+            woken: list[Node] = []
+            for node in nodes:
+                if node.state != HELD or node in self.undecided:
+                    continue
+                if (blocker := self._blocker(node)) is not None:
+                    self.wait(node, blocker)
+                elif self.runs.linger and self._lingers(node):
+                    self.wait(node, None, briefly=True)
+                else:
+                    woken += self._release_with_those_below(node)
+            nodes = woken
+
+    def wait(self, node: Node, other: Node | None, briefly: bool = False) -> None:
+        if other is not None:
+            waiters = other.waiters = other.waiters or []
+            waiters.append(node)
+            if len(waiters) > 2 * len(self.runs.holds) + 64:  # `other` may never end
+                other.waiters = [waiter for waiter in dict.fromkeys(waiters) if waiter.state == HELD]
+        self.runs.holds.add(node, briefly)
+
+    def end_brief_wait(self, node: Node) -> None:
+        """What was due at any moment did not come. The span may still have a call to wait for."""
+        decide_all(self, [node], force=True)
+        if node.state == HELD:
+            if (blocker := self._blocker(node)) is not None:
+                self.wait(node, blocker)
+            else:
+                self.give_up(node)
+
+    def give_up(self, node: Node, for_good: bool = True) -> None:
+        """Stop waiting: release a held span now, after the held spans below it."""
+        if self.undecided:
+            decide_all(self, [*node.descendants(), node], force=True, keep_empty=not for_good)
+        if node.state == HELD:
+            self.advance(self._release_with_those_below(node))
+
+    def _proceed(self, node: Node) -> None:
+        waiters, node.waiters = node.waiters or [], None
+        self.advance([node, *waiters])
+        self.runs.trim_holds()
+
+    def _lingers(self, node: Node) -> bool:
+        """Whether a span that is made after the fact may still turn up below this one."""
+        if node.library.dialect.parents_first:
+            return node.role != CALL
+        return node in self.roots and not self.stray
+
+    def _blocker(self, node: Node) -> Node | None:
+        if node.children:
+            for looked, below in enumerate(node.descendants()):
+                if below.state == HELD or below.likely_role() >= AGENT:
+                    self.modelled = True
+                    return below
+                if looked == _GLANCE and node.up is not None:
+                    return below if self.modelled else None
+        return None
+
+    def _release_with_those_below(self, top: Node) -> list[Node]:
+        """Work upwards, taking in what open spans know so far. Returns the nodes to look at again."""
+        nodes = [top, *top.descendants()] if top.children and self.modelled else [top]
+        still_open: dict[Node | None, int] = {}  # the highest role among the open spans below each
+        woken: list[Node] = []
+        for node in reversed(nodes):
+            role, up = still_open.get(node, PLAIN), node.up
+            if node.state == HELD:
+                if node in self.agents:
+                    self.runs.counter.count(self.agents.pop(node))
+                self.runs.holds.discard(node)
+                self._release(node, role)
+                woken += node.waiters or ()
+                node.waiters = None
+            else:
+                node.pass_up_early()
+                role = max(role, node.likely_role())
+            if role > still_open.get(up, PLAIN):
+                still_open[up] = role
+        return woken
+
+    def _release(self, node: Node, open_below: int = PLAIN) -> None:
+        runs = self.runs
+        up = node.up
+        attributes = node.attributes
+        if up is None and node in self.roots:
+            self._close(node)
+            self._write_totals(node, UNSTATED if self.lost else open_below, is_root=True)
+        elif node.below or node.totals or node.passed or open_below or names.TOTAL_CALLS in attributes:
+            self._write_totals(node, open_below, is_root=False)
+        if node.children:
+            self._leave_children(node)
+        if up is not None:
+            del up.children[node]  # type: ignore[union-attr]
+            if node.below:
+                up.below |= node.below & SOME_CALL if node.role == TOOL else node.below
+            if (totals := node.totals) is not None:
+                node.totals = None
+                if up.totals is None:
+                    up.totals = totals
+                else:
+                    up.totals.add(totals)
+        node.state = RELEASED
+        node.attributes = runs.tags_of(attributes) if runs.tag_keys else _NO_ATTRIBUTES
+        runs.released.append(node)
+        self.unreleased -= 1
+        if not self.unreleased:
+            runs.retire(self)
+
+    def _close(self, root: Node) -> None:
+        if self.undecided and len(self.roots) == 1:
+            decide_all(self, [node for node in self.undecided if node.state == RELEASED], force=True)
+        self.roots = tuple(other for other in self.roots if other is not root) if len(self.roots) > 1 else ()
+        self.closed = not self.roots
+
+    def _leave_children(self, node: Node) -> None:
+        for child in node.children or ():
+            if node.up is None:
+                child.up = None
+            else:
+                node.up.adopt(child)
+        node.children = None
+        self.tangled = True
+
+    def _write_totals(self, node: Node, open_below: int, is_root: bool) -> None:
+        runs = self.runs
+        totals = node.totals
+        earlier = names.TOTAL_CALLS in node.attributes
+        if totals is None and node.passed is None and open_below < UNSTATED and not earlier:
+            return
+        if totals is None or node.passed is not None:
+            totals = Totals()
+            for part in filter(None, (node.totals, node.passed)):
+                totals.add(part)
+        complete = open_below < AGENT
+        if earlier:
+            runs.stamp.totals_again(node.attributes, totals, complete, is_root, self.demoted)
+            return
+        runs.stamp.totals(node.attributes, totals, complete, is_root)
+        if is_root and totals.calls:
+            runs.output.add_run(node.span_id, node.name(), totals, complete and totals.complete)

@@ -1,0 +1,100 @@
+"""Turns attribute values, plain or inside text, into the types that the reader expects."""
+
+import json
+import math
+from typing import Any, Final
+
+from spancost.core.keys import CACHE_WRITE, FRESH_INPUT, INPUT, OUTPUT, TYPES, Paths, Text
+
+IMPOSSIBLE: Final = -1
+"""Stands for a count that is no whole number."""
+
+MAX_TEXT: Final = 1 << 20
+
+Details = dict[str, int | float]
+
+
+def coerce(kind: type, value: object) -> Any:
+    """None where the value says nothing."""
+    if value is None or value == "":
+        return None
+    if kind is int:
+        number = _number(value)
+        return int(number) if number is not None and number.is_integer() else IMPOSSIBLE
+    if kind is float:
+        return _number(value)
+    if kind is bool:
+        return str(value).lower() == "true"
+    if kind is str:
+        return str.__str__(value) if isinstance(value, str) else None
+    return value
+
+
+def _number(value: object) -> float | None:
+    if isinstance(value, bool) or not isinstance(value, int | float | str):
+        return None
+    try:
+        number = float(value)
+    except (ValueError, OverflowError):
+        return None
+    return number if math.isfinite(number) else None
+
+
+def add_detail(details: Details, unit: str, value: object) -> None:
+    if count := (value if type(value) is int else coerce(int, value)):
+        details[unit] = count
+
+
+def read_text(text: Text, value: object, fields: list[Any], details: Details) -> None:
+    """Fill in what the span's plain attributes left out. Text that does not parse adds nothing."""
+    if isinstance(value, str):
+        if text.needle not in value or len(value) > MAX_TEXT:
+            return
+        if value.startswith("{'"):
+            # The repr of a dict of numbers is JSON but for these, and json is 30 times as fast as ast.
+            value = value.replace("'", '"').replace("None", "null")
+            value = value.replace("True", "true").replace("False", "false")
+        try:
+            value = json.loads(value)
+        except (ValueError, RecursionError):
+            return
+    if text.buckets and type(value) is dict and "input" in value:
+        _add_up_buckets(value, fields)
+    _follow(text.paths, value, fields, details)
+    if type(value) is dict and "input_tokens" in value and "cache_read_input_tokens" in value:
+        fields[FRESH_INPUT] = coerce(int, value["input_tokens"])  # Anthropic's own way to count
+    if details:  # LangChain zeroes its count of cache writes where it splits them by lifetime
+        by_lifetime = details.pop("cache_write_5m_tokens", 0) + details.get("cache_write_1h_tokens", 0)
+        if by_lifetime > (fields[CACHE_WRITE] or 0):
+            fields[CACHE_WRITE] = by_lifetime
+
+
+def _add_up_buckets(buckets: dict[str, Any], fields: list[Any]) -> None:
+    """Langfuse takes each detail, such as `input_cache_read`, out of `input` or `output`."""
+    for place, word in ((INPUT, "input"), (OUTPUT, "output")):
+        counts = [
+            coerce(int, count) or 0
+            for key, count in buckets.items()
+            if word in key and "priority" not in key and type(count) is not dict
+        ]
+        if counts and fields[place] is None:
+            fields[place] = sum(counts) if min(counts) >= 0 else IMPOSSIBLE
+
+
+def _follow(paths: Paths, tree: Any, fields: list[Any], details: Details) -> None:
+    if type(tree) is list:  # Gemini lists its counts by modality
+        tree = {str(item.get("modality")): item.get("tokenCount") for item in tree if type(item) is dict}
+    elif type(tree) is not dict:
+        return
+    for key, value in tree.items():
+        if value is None or key not in paths:
+            continue
+        target = paths[key]
+        if type(target) is int:
+            if not fields[target]:
+                kind = TYPES[target]
+                fields[target] = value if type(value) is kind else coerce(kind, value)
+        elif type(target) is str:
+            add_detail(details, target, value)
+        else:
+            _follow(target, value, fields, details)

@@ -1,0 +1,1 @@
+"""Adapters for a running OpenTelemetry SDK."""

@@ -1,0 +1,98 @@
+"""The exporter wrapper: enriches each batch on the exporting thread."""
+
+import logging
+import os
+import threading
+import time
+from collections.abc import Sequence
+
+from opentelemetry.metrics import MeterProvider
+from opentelemetry.sdk.trace import ReadableSpan
+from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
+from opentelemetry.trace import StatusCode
+
+from spancost.config import Config, load_config
+from spancost.core.batch import Batches, Ended
+from spancost.core.library import library_of
+from spancost.live.copies import with_attributes
+from spancost.outputs.metrics import ExportTally
+from spancost.stage import Stage
+
+_log = logging.getLogger("spancost")
+
+
+class CostSpanExporter(SpanExporter):
+    """Wraps an exporter, and gives it copies of the spans with costs and totals.
+
+    It remembers totals but holds no span between exports, so a call that ends after its root was exported
+    is marked late. It sees no unsampled span.
+    """
+
+    def __init__(
+        self,
+        exporter: SpanExporter,
+        config: Config | str | os.PathLike[str] | None = None,
+        *,
+        meter_provider: MeterProvider | None = None,
+    ) -> None:
+        self._exporter = exporter
+        self._stage = Stage(load_config(config), ExportTally, meter_provider)
+        self._batches = Batches(self._stage.runs)
+        self._lock = threading.RLock()
+        self._busy = self._failed = False
+        self._pid = os.getpid()
+        self._refreshed = time.monotonic()
+
+    def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
+        try:
+            spans = self._enriched(spans)
+        except Exception:
+            if not self._failed:
+                self._failed = True
+                _log.exception("spancost failed on a batch, which is exported as it is. Please report this.")
+        self._stage.outputs.speak()
+        return self._exporter.export(spans)
+
+    def force_flush(self, timeout_millis: int = 30_000) -> bool:
+        return self._exporter.force_flush(timeout_millis)
+
+    def shutdown(self) -> None:
+        self._exporter.shutdown()
+
+    def _enriched(self, spans: Sequence[ReadableSpan]) -> list[ReadableSpan]:
+        if self._pid != os.getpid():  # a thread that the fork left behind may have been in mid-batch
+            self._pid, self._lock = os.getpid(), threading.RLock()
+            if self._busy:
+                self._stage.runs.by_trace.clear()
+                self._stage.runs.holds.clear()
+                self._busy = False
+        if (now := time.monotonic()) - self._refreshed > 1:
+            self._refreshed = now
+            self._stage.book.refresh()
+        ended = [_ended(span) for span in spans]
+        with self._lock:
+            if self._busy:  # a finalizer ended a span in the middle of this thread's own export
+                return list(spans)
+            self._busy = True
+            try:
+                self._batches.enrich(ended)
+            finally:
+                self._busy = False
+        return [with_attributes(span, each.attributes) for span, each in zip(spans, ended, strict=True)]
+
+
+def _ended(span: ReadableSpan) -> Ended:
+    context, parent, scope, status = span.context, span.parent, span.instrumentation_scope, span.status
+    return Ended(
+        context.trace_id,
+        context.span_id,
+        parent.span_id if parent is not None and parent.span_id else None,
+        parent is not None and parent.is_remote,
+        library_of(scope.name, scope.version) if scope else library_of("", None),
+        span.name,
+        span.start_time or 0,
+        span.end_time or 0,
+        (status.description or "") if status.status_code is StatusCode.ERROR else None,
+        dict(span.attributes or {}),
+        span.resource.attributes,
+    )

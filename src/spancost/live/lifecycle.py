@@ -1,0 +1,54 @@
+"""Tells the processors that are alive of a fork, and of the interpreter's exit."""
+
+import atexit
+import os
+import threading
+from typing import TYPE_CHECKING, Final
+from weakref import WeakKeyDictionary
+
+if TYPE_CHECKING:
+    from spancost.live.processor import CostSpanProcessor
+
+_alive: Final["WeakKeyDictionary[CostSpanProcessor, None]"] = WeakKeyDictionary()
+_forking: Final = threading.local()
+
+
+def watch(processor: "CostSpanProcessor") -> None:
+    _alive[processor] = None
+    # Exit handlers run last first, and this must come before those of providers that were made since.
+    atexit.unregister(_at_exit)
+    atexit.register(_at_exit)
+
+
+def alive() -> list["CostSpanProcessor"]:
+    """Oldest first."""
+    return [processor for reference in _alive.keyrefs() if (processor := reference()) is not None]
+
+
+def _at_exit() -> None:
+    for processor in alive():
+        processor.release_held()
+        processor.stop_own_meter_provider()
+
+
+def _before_fork() -> None:
+    _forking.processors = alive()
+    for processor in _forking.processors:
+        processor.before_fork()
+
+
+def _after_fork(in_child: bool) -> None:
+    while _forking.processors:
+        processor = _forking.processors.pop()
+        if in_child:
+            processor.after_fork_in_child()
+        else:
+            processor.after_fork_in_parent()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before_fork,
+        after_in_parent=lambda: _after_fork(in_child=False),
+        after_in_child=lambda: _after_fork(in_child=True),
+    )

@@ -1,0 +1,40 @@
+"""Finds the tracer providers that the user has set up."""
+
+import sys
+from typing import Any, TypeVar
+
+from opentelemetry import trace
+from opentelemetry.sdk.trace import TracerProvider
+
+from spancost.live import internals
+from spancost.live.processor import CostSpanProcessor
+
+P = TypeVar("P")
+
+
+def unwrap(provider: Any, kind: type[P]) -> P | None:
+    """The SDK's provider behind any proxies, such as Logfire's."""
+    for _ in range(8):
+        if isinstance(provider, kind):
+            return provider
+        provider = getattr(provider, "provider", None) or getattr(provider, "__wrapped__", None)
+    return None
+
+
+def in_use() -> list[TracerProvider]:
+    """The global provider, and those of Phoenix and Langfuse, which need not be global.
+
+    No other private provider is joined: some libraries keep one for their own telemetry.
+    """
+    found: list[Any] = [trace.get_tracer_provider()]
+    if (phoenix := sys.modules.get("phoenix.otel")) is not None:
+        found += internals.instances(phoenix.TracerProvider)
+    if (langfuse := sys.modules.get("langfuse._client.resource_manager")) is not None:
+        clients = langfuse.LangfuseResourceManager._instances.values()
+        found += [getattr(client, "tracer_provider", None) for client in clients]
+    return list(dict.fromkeys(filter(None, (unwrap(provider, TracerProvider) for provider in found))))
+
+
+def cost_processor_of(provider: TracerProvider) -> CostSpanProcessor | None:
+    processors = internals.nested(internals.processors_of(provider))
+    return next((processor for processor in processors if isinstance(processor, CostSpanProcessor)), None)

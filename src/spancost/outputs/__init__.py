@@ -1,0 +1,49 @@
+"""Where priced calls and finished runs go."""
+
+import logging
+import sys
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+
+from spancost.core.call import Call
+from spancost.core.totals import Totals
+from spancost.outputs.console import run_line
+from spancost.outputs.metrics import Tally
+from spancost.outputs.problems import Problems
+
+_log = logging.getLogger("spancost")
+
+
+class Outputs:
+    """Messages wait in `unsaid` until the core's step is over, since a log handler may make spans."""
+
+    def __init__(self, problems: Problems, tally: Tally | None, console: Callable[[int], str] | None) -> None:
+        self.unsaid: deque[Callable[[], object]] = deque()
+        self._problems = problems
+        self._tally = tally
+        self._console = console
+
+    def add_call(self, call: Call) -> None:
+        if self._tally is not None:
+            self._tally.add_call(call)
+        if call.price.note is not None and self._problems.is_new(call):
+            self.unsaid.append(partial(self._problems.log, call))
+
+    def add_run(self, span_id: int, name: str, totals: Totals, complete: bool) -> None:
+        if self._tally is not None:
+            self._tally.add_run(span_id, name, totals)
+        if self._console is not None:
+            line = run_line(name, totals, complete, self._console)
+            self.unsaid.append(lambda: sys.stderr.write(line))
+
+    def speak(self) -> None:
+        while True:
+            try:
+                say = self.unsaid.popleft()
+            except IndexError:
+                return
+            try:
+                say()
+            except Exception:
+                _log.debug("Could not write a message", exc_info=True)

@@ -1,0 +1,220 @@
+"""Cost metrics. A call only adds to a few integers; the SDK's work is done when metrics are collected."""
+
+import inspect
+import os
+import threading
+from collections import defaultdict, deque
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from importlib.metadata import version
+from typing import Any, Final
+from weakref import WeakKeyDictionary, WeakSet
+
+from opentelemetry import metrics
+from opentelemetry.semconv._incubating.attributes.gen_ai_attributes import GEN_AI_REQUEST_MODEL
+
+from spancost.core import names
+from spancost.core.call import Call
+from spancost.core.price import TIERS
+from spancost.core.recent import Recent
+from spancost.core.stamp import Stamp
+from spancost.core.totals import Totals
+
+PROVIDER: Final = "gen_ai.provider.name"
+TIER: Final = "spancost.tier"
+RUN_NAME: Final = "spancost.run.name"
+
+RUN_COST: Final = "spancost.run.cost"
+RUN_CALLS: Final = "spancost.run.calls"
+BUCKETS: Final[dict[str, list[float]]] = {
+    RUN_COST: [float(f"{digit}e{power}") for power in range(-4, 3) for digit in (1, 2.5, 5)],
+    RUN_CALLS: [1, 2, 3, 5, 8, 13, 20, 35, 50, 100, 200, 500, 1000],
+}
+
+MAX_GROUPS: Final = 1000
+"""Combinations of provider, model, status and tags."""
+MAX_RUN_NAMES: Final = 200
+
+_MAX_WAITING_RUNS: Final = 20_000
+_LONGEST_LABEL: Final = 200
+_OVERFLOW: Final = (("otel.metric.overflow", True),)
+
+# Places in a group's list of sums. The first five are money, in the order of `TIERS`.
+_TOKENS_IN, _READ, _WRITTEN, _TOKENS_OUT, _CALLS, _SAVINGS = range(5, 11)
+
+Labels = tuple[tuple[str, Any], ...]
+Group = tuple[str, str, str, Labels] | None  # provider, model, status and tags; None for the overflow
+
+
+class Meter:
+    """The instruments on one meter provider. Stages share it, since the SDK ignores a name's second use."""
+
+    def __init__(self, provider: metrics.MeterProvider, stamp: Stamp) -> None:
+        self._stamp = stamp
+        self._reset()
+        _meters.add(self)
+        meter = provider.get_meter("spancost", version("spancost"))
+        money = f"{{{stamp.currency}}}"
+        for create, name, unit, description, points in (
+            (meter.create_observable_counter, "spend", money, "What calls cost", self._spend),
+            (meter.create_observable_counter, "tokens", "{token}", "Tokens that calls used", self._tokens),
+            (meter.create_observable_counter, "calls", "{call}", "Billed calls, priced or not", self._calls),
+            (
+                meter.create_observable_up_down_counter,
+                "cache.savings",
+                money,
+                "Cache-read discount less cache-write premium",
+                self._savings,
+            ),
+        ):
+            create(f"spancost.{name}", [partial(self._observe, points)], unit, description)
+        self._run_cost = _histogram(meter, RUN_COST, money, "What each run cost")
+        self._run_calls = _histogram(meter, RUN_CALLS, "{call}", "Calls in each run")
+
+    def _reset(self) -> None:
+        self.lock = threading.RLock()
+        self.groups: dict[Group, list[int]] = {}
+        self.exported: Recent[tuple[int, int], bool] = Recent(8192)
+        self._runs: deque[tuple[str, int | None, int]] = deque()
+        self._run_names: set[str] = set()
+
+    def new_group(self, group: Group) -> list[int]:
+        return self.groups.setdefault(group if len(self.groups) < MAX_GROUPS else None, [0] * 11)
+
+    def add_run(self, name: str, cost: int | None, calls: int) -> None:
+        if len(self._runs) < _MAX_WAITING_RUNS:
+            self._runs.append((name, cost, calls))
+        else:
+            self._record_run(name, cost, calls)
+
+    def _record_run(self, name: str, cost: int | None, calls: int) -> None:
+        name = name[:_LONGEST_LABEL]
+        if len(self._run_names) < MAX_RUN_NAMES:
+            self._run_names.add(name)
+        labels: Mapping[str, Any] = {RUN_NAME: name} if name in self._run_names else dict(_OVERFLOW)
+        if cost is not None:
+            self._run_cost.record(self._stamp.amount(cost), labels)
+        self._run_calls.record(calls, labels)
+
+    def _observe(self, points: Any, _options: metrics.CallbackOptions) -> list[metrics.Observation]:
+        # The SDK has no observable histogram, but it collects what a callback records.
+        for _ in range(len(self._runs)):
+            try:
+                self._record_run(*self._runs.popleft())
+            except IndexError:  # another reader is collecting too
+                break
+        sums: defaultdict[Labels, int] = defaultdict(int)
+        for group, values in self.groups.copy().items():
+            with self.lock:
+                values = values.copy()
+            provider, model, status, tags = group or ("", "", "", ())
+            base = ((PROVIDER, provider or "unknown"), (GEN_AI_REQUEST_MODEL, model or "unknown"))
+            for more, value in points(values, status, tags):
+                if value:
+                    sums[base + more if group else _OVERFLOW] += value
+        is_money = points in (self._spend, self._savings)
+        return [
+            metrics.Observation(self._stamp.amount(value) if is_money else value, dict(labels))
+            for labels, value in sums.items()
+        ]
+
+    def _spend(self, values: list[int], status: str, tags: Labels) -> Iterator[tuple[Labels, int]]:
+        for tier, money in zip(TIERS, values, strict=False):
+            yield ((TIER, tier), *tags), money
+
+    def _tokens(self, values: list[int], status: str, tags: Labels) -> Iterator[tuple[Labels, int]]:
+        tokens_in, read, written, tokens_out = values[_TOKENS_IN:_CALLS]
+        for tier, count in zip(TIERS, (tokens_in - read - written, read, written, tokens_out), strict=False):
+            yield ((TIER, tier), *tags), count
+
+    def _calls(self, values: list[int], status: str, tags: Labels) -> Iterator[tuple[Labels, int]]:
+        yield ((names.STATUS, status), *tags), values[_CALLS]
+
+    def _savings(self, values: list[int], status: str, tags: Labels) -> Iterator[tuple[Labels, int]]:
+        yield (), values[_SAVINGS]
+
+
+class Tally:
+    """One stage's way into a `Meter`."""
+
+    def __init__(self, provider: metrics.MeterProvider | None, stamp: Stamp, tag_keys: Sequence[str]) -> None:
+        self._meter = _meter_on(provider, stamp)
+        self._tag_keys = tag_keys
+
+    def add_call(self, call: Call) -> None:
+        _, _, _, usage, price, tags = call
+        status, provider, model, _, (fresh, read, written, output, other), savings, _, _ = price
+        labels: Labels = ()
+        if tags:
+            pairs = zip(self._tag_keys, tags, strict=True)
+            labels = tuple((key, value[:_LONGEST_LABEL]) for key, value in pairs if value is not None)
+        meter = self._meter
+        with meter.lock:
+            sums = meter.groups.get((provider, model, status, labels))
+            if sums is None:
+                sums = meter.new_group((provider, model, status, labels))
+            sums[_CALLS] += 1
+            sums[0] += fresh
+            sums[3] += output
+            sums[_TOKENS_IN] += usage.input
+            sums[_TOKENS_OUT] += usage.output
+            if usage.cache_read or usage.cache_write or other or savings:
+                sums[1] += read
+                sums[2] += written
+                sums[4] += other
+                sums[_READ] += usage.cache_read
+                sums[_WRITTEN] += usage.cache_write
+                sums[_SAVINGS] += savings
+
+    def add_run(self, span_id: int, name: str, totals: Totals) -> None:
+        self._meter.add_run(name, totals.cost, totals.calls)
+
+
+class ExportTally(Tally):
+    """For exporter wrappers: with one for each backend, every one of them sees the same spans."""
+
+    def add_call(self, call: Call) -> None:
+        if self._is_first(call.trace_id, call.span_id):
+            super().add_call(call)
+
+    def add_run(self, span_id: int, name: str, totals: Totals) -> None:
+        if self._is_first(0, span_id):
+            super().add_run(span_id, name, totals)
+
+    def _is_first(self, trace_id: int, span_id: int) -> bool:
+        with self._meter.lock:
+            first = self._meter.exported.get((trace_id, span_id)) is None
+            self._meter.exported.put((trace_id, span_id), True)
+        return first
+
+
+_meters: Final[WeakSet[Meter]] = WeakSet()
+_by_provider: Final[WeakKeyDictionary[object, Meter]] = WeakKeyDictionary()
+
+
+def _meter_on(provider: metrics.MeterProvider | None, stamp: Stamp) -> Meter:
+    current = metrics.get_meter_provider()
+    provider = provider or current
+    # Until a global provider is set, the global one is a proxy that later hands its instruments over.
+    key = metrics if provider is current else provider
+    if key not in _by_provider:
+        _by_provider[key] = _by_provider.get(provider) or Meter(provider, stamp)
+    return _by_provider[key]
+
+
+def _histogram(meter: metrics.Meter, name: str, unit: str, description: str) -> metrics.Histogram:
+    if "explicit_bucket_boundaries_advisory" in inspect.signature(meter.create_histogram).parameters:
+        return meter.create_histogram(
+            name, unit, description, explicit_bucket_boundaries_advisory=BUCKETS[name]
+        )
+    return meter.create_histogram(name, unit, description)
+
+
+def reset_meters() -> None:
+    """For a forked child: its parent goes on reporting what was spent before the fork."""
+    for meter in _meters:
+        meter._reset()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=reset_meters)

@@ -1,0 +1,65 @@
+"""Every recorded trace gives its answer through the processor and through the exporter wrapper."""
+
+import random
+
+import pytest
+from opentelemetry.sdk.trace import SpanLimits, TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
+import spancost
+from tests.corpus import cases, check, replay, spans_of
+
+pytestmark = pytest.mark.parametrize("case", cases())
+
+
+def check_spans(case, spans):
+    assert len(spans) == len(spans_of(case["otlp"]))
+    check(
+        case, [span.attributes for span in spans if span.parent is None], [span.attributes for span in spans]
+    )
+
+
+def through_processor(case):
+    exporter = InMemorySpanExporter()
+    provider = TracerProvider(shutdown_on_exit=False, span_limits=SpanLimits(max_span_attributes=1000))
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    provider.add_span_processor(spancost.CostSpanProcessor())
+    spans = spans_of(case["otlp"])
+    for late in {span.instrumentation_scope.name for span in spans} & {"litellm", "langsmith"}:
+        provider.get_tracer(late).start_span("shows that the library is in use").end()
+    provider.force_flush()
+    exporter.clear()
+    replay(spans, provider)
+    provider.shutdown()
+    return exporter.get_finished_spans()
+
+
+def through_wrapper(*batches):
+    exporter = InMemorySpanExporter()
+    wrapper = spancost.CostSpanExporter(exporter)
+    for batch in batches:
+        wrapper.export(batch)
+    return exporter.get_finished_spans()
+
+
+def test_the_processor_gives_what_was_billed(case):
+    check_spans(case, through_processor(case))
+
+
+def test_the_wrapper_gives_what_was_billed_for_a_shuffled_batch(case):
+    spans = spans_of(case["otlp"])
+    random.Random(case["case"]).shuffle(spans)
+    check_spans(case, through_wrapper(spans))
+
+
+def test_the_wrapper_gives_what_was_billed_one_span_at_a_time(case):
+    spans = sorted(spans_of(case["otlp"]), key=lambda span: span.parent is None)
+    check_spans(case, through_wrapper(*([span] for span in spans)))
+
+
+def test_enriching_twice_changes_nothing(case):
+    once = through_processor(case)
+    assert [dict(span.attributes) for span in through_wrapper(once)] == [
+        dict(span.attributes) for span in once
+    ]

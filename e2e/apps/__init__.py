@@ -1,0 +1,1 @@
+"""Small applications on real libraries. They run in the environments of `requirements/`."""

@@ -1,0 +1,43 @@
+// A Vercel AI SDK agent with a tool. Takes the same arguments as the Python applications,
+// but has no set-ups. Options: `stream`, `nousage`.
+import { createAnthropic } from "@ai-sdk/anthropic";
+import { createGoogleGenerativeAI } from "@ai-sdk/google";
+import { createOpenAI } from "@ai-sdk/openai";
+import { OTLPTraceExporter } from "@opentelemetry/exporter-trace-otlp-proto";
+import { BatchSpanProcessor, NodeTracerProvider } from "@opentelemetry/sdk-trace-node";
+import { generateText, streamText, tool } from "ai";
+import { z } from "zod";
+
+const exporter = new OTLPTraceExporter({ url: `${process.env.BACKEND_URL}/v1/traces` });
+const provider = new NodeTracerProvider({ spanProcessors: [new BatchSpanProcessor(exporter)] });
+provider.register();
+
+const client = { baseURL: process.env.OPENAI_BASE_URL, apiKey: "stand-in" };
+const models = {
+  anthropic: () => createAnthropic(client)("claude-sonnet-4-5-20250929"),
+  gemini: () => createGoogleGenerativeAI(client)("gemini-2.5-flash"),
+  openai: (options) => {
+    const compatibility = options.includes("nousage") ? "compatible" : "strict";
+    return createOpenAI({ ...client, compatibility })("o3-2025-04-16");
+  },
+};
+const weather = tool({
+  parameters: z.object({ city: z.string() }),
+  execute: async ({ city }) => `Sunny in ${city}.`,
+});
+
+for (const task of process.argv.slice(3)) {
+  const [, vendor, ...options] = task.split(" ");
+  const request = {
+    model: models[vendor](options),
+    prompt: `Weather in Paris? (${task})`,
+    tools: { weather },
+    maxSteps: 2,
+    experimental_telemetry: { isEnabled: true },
+  };
+  await provider.getTracer("app").startActiveSpan(task, async (root) => {
+    await (options.includes("stream") ? streamText(request).consumeStream() : generateText(request));
+    root.end();
+  });
+}
+await provider.shutdown();

@@ -1,0 +1,58 @@
+"""The environments that hold the real libraries, built on first use."""
+
+import functools
+import hashlib
+import json
+import os
+import re
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+PROJECT = Path(__file__).parent.parent
+CURRENT = "current"
+VERCEL = "vercel"
+
+
+@dataclass(frozen=True)
+class Environment:
+    command: tuple[str | Path, ...]  # starts its application
+    packages: dict[str, str]  # pinned versions
+
+
+@functools.cache
+def environment(name: str) -> Environment:
+    """Vercel's Node packages, or else the Python packages of `requirements/<name>.txt`."""
+    return _node() if name == VERCEL else _python(name)
+
+
+def _node() -> Environment:
+    folder = PROJECT / "e2e/apps/vercel"
+    quiet = ("--silent", "--no-audit", "--no-fund", "--no-update-notifier")
+    subprocess.run(["npm", "install", "--no-package-lock", *quiet], cwd=folder, check=True)
+    packages = json.loads((folder / "package.json").read_text())["dependencies"]
+    return Environment(("node", folder / "agent.mjs"), packages)
+
+
+def _python(name: str) -> Environment:
+    folder = PROJECT / f".venv-e2e-{name}"
+    python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    requirements = PROJECT / f"e2e/requirements/{name}.txt"
+    pins = requirements.read_text()
+    install = ["--requirement", requirements]
+    if name == CURRENT:  # The others only make recordings, and spancost must not move their versions.
+        install += ["--editable", PROJECT]
+    inputs = f"{install}{pins}{(PROJECT / 'pyproject.toml').read_text()}"
+    digest = hashlib.sha256(inputs.encode()).hexdigest()
+    stamp = folder / "built-from"
+    if not (python.exists() and stamp.exists() and stamp.read_text() == digest):
+        _uv("venv", "--allow-existing", "--python", sys.executable, folder)
+        _uv("pip", "install", "--exact", "--python", python, *install)
+        stamp.write_text(digest)
+    packages = dict(re.findall(r"^([\w-]+)(?:\[.*\])?==(\S+)", pins, re.MULTILINE))
+    return Environment((python, "-m", "e2e.apps"), packages)
+
+
+def _uv(*arguments: str | Path) -> None:
+    subprocess.run([sys.executable, "-m", "uv", "--quiet", *arguments], check=True)

@@ -1,0 +1,44 @@
+"""A stand-in for the model vendors, which remembers what it billed.
+
+A request that offers tools is answered with a call to the first one, until it carries a tool's result.
+"""
+
+import json
+import threading
+
+from e2e.apps.task import PARALLEL_CALLS
+from e2e.loopback import LoopbackServer, Reply
+from e2e.provider import anthropic, bedrock, gemini, openai
+from e2e.provider.bill import Bill
+
+_ROUTES = {
+    "/chat/completions": openai.chat,
+    "/responses": openai.responses,
+    "/embeddings": openai.embeddings,
+    "/messages": anthropic.messages,
+    ":generateContent": gemini.generate_content,
+    ":streamGenerateContent": gemini.generate_content,
+    "/converse": bedrock.converse,
+}
+
+
+class Provider(LoopbackServer):
+    def __init__(self) -> None:
+        super().__init__()
+        self._billed: list[tuple[str, Bill]] = []
+        self._all_arrived = threading.Barrier(PARALLEL_CALLS, timeout=60)
+
+    def answer(self, path: str, body: bytes) -> Reply:
+        path = path.partition("?")[0]
+        route = next((route for suffix, route in _ROUTES.items() if path.endswith(suffix)), None)
+        if route is None:
+            return Reply(status=404)
+        if b".parallel " in body:  # These must overlap in time, however busy the machine is.
+            self._all_arrived.wait()
+        bill, reply = route(path, json.loads(body))
+        self._billed.append((body.decode(), bill))
+        return reply
+
+    def bills(self, prompt: str) -> list[Bill]:
+        """What was billed for the requests that held this prompt."""
+        return [bill for request, bill in self._billed if prompt in request]

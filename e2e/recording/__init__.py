@@ -1,0 +1,1 @@
+"""Makes the traces in `tests/recorded`."""

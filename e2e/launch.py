@@ -54,13 +54,13 @@ class Outcome:
         return [line for line in self.stderr.splitlines() if words in line]
 
 
-def launch(setups: str, *tasks: str, within: str = CURRENT) -> Outcome:
+def launch(setups: str, *tasks: str, within: str = CURRENT, **variables: str) -> Outcome:
     """Run the tasks in turn, after the set-ups, which are names from `apps/setups.py` with spaces between."""
     with Provider() as provider, Backend() as backend, tempfile.TemporaryDirectory() as home:
         process = subprocess.run(
             [*environment(within).command, setups, *tasks],
             cwd=home,
-            env=_variables(provider.url, backend.url, home),
+            env=_variables(provider.url, backend.url, home) | variables,
             capture_output=True,
             encoding="utf-8",
             timeout=300,

@@ -35,7 +35,8 @@ def under_tool(task: Task) -> None:
 def record(task: Task) -> None:
     import spancost
 
-    spancost.record(call(task))
+    # Bedrock's response does not name the model.
+    spancost.record(call(task), model=task.model if task.vendor == "bedrock" else None)
 
 
 def _openai(task: Task) -> object:

@@ -35,8 +35,12 @@ class Provider(LoopbackServer):
             return Reply(status=404)
         if b".parallel " in body:  # These must overlap in time, however busy the machine is.
             self._all_arrived.wait()
-        bill, reply = route(path, json.loads(body))
-        self._billed.append((body.decode(), bill))
+        request = json.loads(body)
+        bill, reply = route(path, request)
+        # A request may name an earlier response in place of repeating the conversation.
+        previous = request.get("previous_response_id")
+        history = "".join(text for text, earlier in self._billed if earlier.response_id == previous)
+        self._billed.append((history + body.decode(), bill))
         return reply
 
     def bills(self, prompt: str) -> list[Bill]:

@@ -8,7 +8,7 @@ from e2e.provider.wire import ANSWER, TOOL_INPUT, Json, document, event_stream
 def generate_content(path: str, request: Json) -> tuple[Bill, Reply]:
     model, _, method = path.rpartition("/")[2].partition(":")
     after_tool = "functionResponse" in str(request["contents"])
-    bill = bill_for_turn("gemini", model, str(request), after_tool=after_tool, id_prefix="gen-")
+    bill = bill_for_turn("gemini", model, str(request), after_tool=after_tool, id_prefix="")
     part: Json = {"text": ANSWER}
     if request.get("tools") and not after_tool:
         tools = request["tools"]

@@ -14,7 +14,10 @@ from e2e.recording.takes import TAKES
 for library in sys.argv[1:] or TAKES:
     lines = []
     for take in TAKES[library]:
-        outcome = launch(take.setups, *take.tasks, within=take.environment)
+        # A batch groups its spans by scope, which would lose the order in which they ended.
+        outcome = launch(
+            take.setups, *take.tasks, within=take.environment, OTEL_BSP_MAX_EXPORT_BATCH_SIZE="1"
+        )
         lines += [json.dumps(to_case(take, task, outcome), separators=(",", ":")) for task in take.tasks]
     (PROJECT / f"tests/recorded/{library}.jsonl").write_text("\n".join(lines) + "\n", newline="\n")
     print(f"{library}: {len(lines)} cases", file=sys.stderr)

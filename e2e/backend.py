@@ -26,16 +26,18 @@ class Backend(LoopbackServer):
     def __init__(self) -> None:
         super().__init__()
         self.spans: list[Span] = []
-        self.refused: list[str] = []
+        self.other_hosts: list[str] = []  # what it was asked for as a proxy
         self._sums: dict[tuple[str, frozenset[Any]], float] = {}
 
     def answer(self, path: str, body: bytes) -> Reply:
+        if not path.startswith("/"):
+            self.other_hosts.append(path)
+            return Reply(status=403)
         if path.endswith("/v1/traces"):
             self._keep_spans(ExportTraceServiceRequest.FromString(body))
         elif path.endswith("/v1/metrics"):
             self._keep_sums(ExportMetricsServiceRequest.FromString(body))
         elif not path.endswith("/v1/logs"):
-            self.refused.append(path)
             return Reply(status=404)
         return Reply(content_type="application/x-protobuf")
 

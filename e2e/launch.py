@@ -66,6 +66,7 @@ def launch(setups: str, *tasks: str, within: str = CURRENT, **variables: str) ->
             timeout=300,
         )
     assert process.returncode == 0, process.stderr
+    assert backend.other_hosts == [], "a library tried to leave this machine"
     return Outcome(provider, backend, process.stderr)
 
 

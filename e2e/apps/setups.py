@@ -48,6 +48,16 @@ def phoenix(tracing: Tracing) -> None:
     register(endpoint=f"{BACKEND}/v1/traces", auto_instrument=True)
 
 
+def phoenix_not_global(tracing: Tracing) -> None:
+    from phoenix.otel import register
+
+    provider = register(
+        endpoint=f"{BACKEND}/v1/traces", auto_instrument=True, batch=True, set_global_tracer_provider=False
+    )
+    tracing.root = provider.get_tracer("app").start_as_current_span
+    tracing.flush = provider.force_flush
+
+
 def logfire(tracing: Tracing) -> None:
     import logfire
 
@@ -61,6 +71,13 @@ def traceloop(tracing: Tracing) -> None:
     from traceloop.sdk import Traceloop
 
     Traceloop.init(app_name="app", telemetry_enabled=False)
+
+
+def traceloop_flush(tracing: Tracing) -> None:
+    """Flush with Traceloop's own call, which goes to its processor and not to the provider."""
+    from traceloop.sdk.tracing.tracing import TracerWrapper
+
+    tracing.flush = TracerWrapper().flush
 
 
 def langfuse(tracing: Tracing) -> None:

@@ -1,0 +1,14 @@
+import functools
+from collections.abc import Callable
+
+import pytest
+
+from e2e.launch import Outcome, launch
+
+pytest.register_assert_rewrite("e2e.amounts")
+
+
+@pytest.fixture(scope="session")
+def run() -> Callable[..., Outcome]:
+    """Launches an application. Its imports take seconds, so tests that ask for the same one share it."""
+    return functools.cache(launch)

@@ -10,6 +10,9 @@ from opentelemetry import trace
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
+import spancost
 
 OWN = Path(__file__).parent / "recorded"
 SHARED = Path(os.environ.get("SPANCOST_CORPUS") or Path(__file__).parents[2] / "shared" / "corpus")
@@ -99,6 +102,14 @@ def replay(spans, provider, late=("litellm", "langsmith")):
         made.set_attributes(span.attributes)
         made.set_status(span.status)
         made.end(span.end_time)
+
+
+def through_wrapper(*batches):
+    exporter = InMemorySpanExporter()
+    wrapper = spancost.CostSpanExporter(exporter)
+    for batch in batches:
+        wrapper.export(batch)
+    return exporter.get_finished_spans()
 
 
 def check(case, roots, everything):

@@ -8,7 +8,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 import spancost
-from tests.corpus import cases, check, replay, spans_of
+from tests.corpus import cases, check, replay, spans_of, through_wrapper
 
 pytestmark = pytest.mark.parametrize("case", cases())
 
@@ -32,14 +32,6 @@ def through_processor(case):
     exporter.clear()
     replay(spans, provider)
     provider.shutdown()
-    return exporter.get_finished_spans()
-
-
-def through_wrapper(*batches):
-    exporter = InMemorySpanExporter()
-    wrapper = spancost.CostSpanExporter(exporter)
-    for batch in batches:
-        wrapper.export(batch)
     return exporter.get_finished_spans()
 
 

@@ -74,12 +74,14 @@ class Counter:
                 attributes[names.DUPLICATE_OF] = f"{first.node.span_id:016x}"
 
         # A span gets totals of its own only as a root, or with something below it.
-        holder = node if node.state == HELD and (up is None or node.children or node.totals) else up
+        holder = node if node.state == HELD and (up is None or node.children or node.below) else up
         if holder is not None:
             if holder.totals is None:
                 holder.totals = Totals()
             holder.totals.add_call(seen.usage, price)
 
+        if node.children:
+            run.tangled = True
         if run.calls is None:
             run.calls = deque(maxlen=REMEMBERED_CALLS)
         run.calls.append(seen)
@@ -100,7 +102,7 @@ class Counter:
             if first is not None and same_id(seen, first):
                 return first
         if calls := run.calls:
-            if calls[-1].library is not seen.library:
+            if calls[-1].library is not seen.library or seen.quality == NO_USAGE:
                 run.tangled = True
             if (run.tangled or node.below) and (first := best_match(seen, reversed(calls))):
                 return first

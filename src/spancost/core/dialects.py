@@ -33,6 +33,8 @@ class Dialect(NamedTuple):
     library: str
     scopes: tuple[str, ...]
     """Names of instrumentation scopes. One that ends in a dot stands for all below it."""
+    before: Version | None = None
+    """The row is for older releases only. The first row that fits is used."""
     client: bool = False
     """It traces a provider's client, so each of its spans is a call."""
     input_leaves_out_cache: str | None = None
@@ -71,6 +73,12 @@ _NO_OPENAI_CACHE: Final = Gap(
     absent=CACHE_READ,
     min_input=SMALLEST_CACHED_PROMPT,
 )
+_NO_CACHE: Final = Gap(
+    "the library drops cached tokens, so they are not priced",
+    "",
+    provider=_BEDROCK_OR_ANTHROPIC,
+    absent=CACHE_READ,
+)
 
 LITELLM: Final = Dialect(
     "LiteLLM",
@@ -91,6 +99,19 @@ CONVENTIONS: Final = Dialect("Any other library", ())
 
 DIALECTS: Final = (
     Dialect("Anthropic SDK", ("com.anthropic.sdk.python",), client=True),
+    Dialect(
+        "Google ADK 1",
+        ("gcp.vertex.agent",),
+        before=(2,),
+        output_leaves_out_reasoning=_ANY,
+        gaps=(
+            Gap(
+                "the library keeps cached and thinking tokens only in the response's content",
+                "upgrade to ADK 2, or leave ADK_CAPTURE_MESSAGE_CONTENT_IN_SPANS on",
+                absent=TOTAL,
+            ),
+        ),
+    ),
     Dialect("Google ADK", ("gcp.vertex.agent",)),
     Dialect(
         "LangSmith's OpenTelemetry export",
@@ -101,7 +122,13 @@ DIALECTS: Final = (
     ),
     Dialect("Langfuse SDK", ("langfuse-sdk",), stream_fix=_LANGCHAIN_STREAM),
     LITELLM,
-    Dialect("Logfire, OpenAI", ("logfire.openai",), client=True, reports_later=True),
+    Dialect(
+        "Logfire, OpenAI",
+        ("logfire.openai",),
+        client=True,
+        reports_later=True,
+        gaps=(_NO_OPENAI_CACHE._replace(fix="upgrade logfire", provider=_ANY, before=(5,)),),
+    ),
     Dialect(
         "Logfire, Anthropic",
         ("logfire.anthropic",),
@@ -111,19 +138,16 @@ DIALECTS: Final = (
     ),
     Dialect("Logfire, OpenAI Agents", ("logfire.openai_agents",)),
     Dialect(
-        "Microsoft Agent Framework",
+        "Microsoft Agent Framework before 1.24",
         ("agent_framework",),
+        before=(1, 24),
+        input_leaves_out_cache=_BEDROCK_OR_ANTHROPIC,
         gaps=(
             _NO_OPENAI_CACHE._replace(fix="upgrade agent-framework", before=(1,)),
-            Gap(
-                "the library drops Anthropic's cached tokens, and counts a stream's input twice",
-                "upgrade agent-framework",
-                provider="anthropic",
-                absent=CACHE_READ,
-                before=(1,),
-            ),
+            _NO_CACHE._replace(fix="upgrade agent-framework", before=(1,)),
         ),
     ),
+    Dialect("Microsoft Agent Framework", ("agent_framework",)),
     Dialect(
         "OpenInference, clients",
         tuple(
@@ -170,14 +194,24 @@ DIALECTS: Final = (
         estimates_cost=True,
         stream_fix=_LANGCHAIN_STREAM,
         gaps=(
-            Gap(
-                "the library drops cached tokens, so they are not priced",
-                "trace LangChain with opentelemetry-instrumentation-genai-langchain",
-                provider="anthropic",
-                absent=CACHE_READ,
+            _NO_CACHE._replace(
+                fix="trace LangChain with opentelemetry-instrumentation-genai-langchain",
                 or_zero=True,
                 streamed=False,
             ),
+        ),
+    ),
+    Dialect(
+        "OpenLIT 1.35 and older",
+        ("openlit.otel.tracing",),
+        output_leaves_out_reasoning="gemini|vertex",
+        estimates_cost=True,
+        gaps=(
+            Gap(
+                "the library makes up a stream's counts", "upgrade openlit", provider="openai", streamed=True
+            ),
+            _NO_CACHE._replace(fix="upgrade openlit"),
+            _NO_OPENAI_CACHE._replace(fix="upgrade openlit", provider="openai|gemini|vertex"),
         ),
     ),
     Dialect("OpenLIT, others", ("openlit.",), estimates_cost=True),
@@ -254,6 +288,15 @@ DIALECTS: Final = (
         "OpenTelemetry, LangChain",
         ("opentelemetry.instrumentation.genai.langchain",),
         stream_fix=_LANGCHAIN_STREAM,
+    ),
+    Dialect(
+        "Pydantic AI 1.0",
+        ("pydantic-ai",),
+        before=(1, 1),
+        gaps=(
+            _NO_OPENAI_CACHE._replace(fix="upgrade pydantic-ai", since=(0,)),
+            _NO_CACHE._replace(fix="upgrade pydantic-ai", provider="bedrock", since=(0,)),
+        ),
     ),
     Dialect("Pydantic AI", ("pydantic-ai",)),
     Dialect("Strands", ("strands.telemetry.tracer",)),

@@ -1,5 +1,6 @@
 """Where libraries keep each fact about a call: attribute names, and paths inside text attributes."""
 
+import re
 from typing import Any, Final, NamedTuple
 
 from spancost.core import names
@@ -59,10 +60,11 @@ _SPELLINGS: Final = {
     OLD_OUTPUT: (
         "gen_ai.usage.completion_tokens",
         "llm.usage.completion_tokens",
+        "gen_ai.usage.details.output_tokens",
         "ai.usage.outputTokens",
         "ai.usage.completionTokens",
     ),
-    FRESH_INPUT: ("ai.usage.inputTokenDetails.noCacheTokens",),
+    FRESH_INPUT: ("ai.usage.inputTokenDetails.noCacheTokens", "gen_ai.usage.details.input_tokens"),
     CACHE_READ: (
         "gen_ai.usage.cache_read.input_tokens",
         "gen_ai.usage.cache_read_input_tokens",
@@ -94,6 +96,7 @@ _SPELLINGS: Final = {
         "gen_ai.usage.output_tokens.reasoning",
         "gen_ai.usage.details.reasoning_tokens",
         "gen_ai.usage.details.thoughts_tokens",
+        "gen_ai.usage.experimental.reasoning_tokens",
         "llm.usage.reasoning_tokens",
         "llm.token_count.completion_details.reasoning",
         "ai.usage.reasoningTokens",
@@ -126,6 +129,7 @@ _SPELLINGS: Final = {
     PRIOR_STATUS: (names.STATUS,),
     STREAMED: (
         "gen_ai.request.stream",
+        "gen_ai.request.is_stream",
         "gen_ai.is_streaming",
         "llm.is_streaming",
         "litellm.request.streaming",
@@ -257,33 +261,38 @@ _LANGFUSE_USAGE: Final[Paths] = {
 }
 
 
+def _in_snake_case(paths: Paths) -> Paths:
+    return {re.sub("(?=[A-Z])", "_", key).lower(): target for key, target in paths.items()}
+
+
 class Text(NamedTuple):
     """An attribute that holds JSON, or the repr of a Python dict."""
 
-    paths: Paths
-    needle: str = ""
-    """The text is worth parsing only if it has this in it."""
-    last_resort: bool = False
-    """Parsed only where the span names no model."""
+    paths: Paths | int | str
+    key: str | None = None
+    """Only the value of the last such key is parsed, and none of the content around it."""
     buckets: bool = False
     """Its counts may exclude one another, and must be added up."""
 
 
 _TEXTS: Final = {
     "gen_ai.usage.raw": Text(_PROVIDER_USAGE),
-    "usage": Text(_PROVIDER_USAGE, "_tokens"),
+    "usage": Text(_PROVIDER_USAGE),
     "metadata.usage_object": Text({**_PROVIDER_USAGE, "cost": {}}),  # this cost is LiteLLM's estimate
-    "hidden_params": Text(
-        {"additional_headers": {"llm_provider-x-litellm-response-cost": STATED_COST}},
-        "llm_provider-x-litellm-response-cost",
-    ),
+    "hidden_params": Text(STATED_COST, "llm_provider-x-litellm-response-cost"),
     "langfuse.observation.usage_details": Text(_LANGFUSE_USAGE, buckets=True),
     "langfuse.observation.cost_details": Text({"total": STATED_COST}),
     "langsmith.metadata.usage_metadata": Text(_LANGCHAIN_USAGE),
     "ai.response.providerMetadata": Text(_VERCEL_METADATA),
-    "llm.invocation_parameters": Text({"model": OTHER_MODEL}, last_resort=True),
-    "request_data": Text({"model": OTHER_MODEL}, last_resort=True),
+    "response_data": Text(_PROVIDER_USAGE, "usage"),
+    "gcp.vertex.agent.llm_response": Text(_in_snake_case(_GEMINI_USAGE), "usage_metadata"),
 }
+
+MODEL_TEXTS: Final = dict.fromkeys(("llm.invocation_parameters", "request_data"), Text(OTHER_MODEL, "model"))
+"""Read only where the span names no model."""
+
+LIFETIME_TEXTS: Final = {"output.value": Text("cache_write_1h_tokens", "ephemeral_1h_input_tokens")}
+"""Read only where the span has a cache write and does not say for how long."""
 
 KEYS: Final[dict[str, int | str | Text]] = {
     **{key: place for place, spellings in _SPELLINGS.items() for key in spellings},
@@ -296,7 +305,7 @@ MARKERS: Final = frozenset(
     key
     for place in (INPUT, OUTPUT, OLD_INPUT, OLD_OUTPUT, TOTAL, REQUEST_MODEL, PRIOR_STATUS)
     for key in _SPELLINGS[place]
-) | {names.COST, names.TOTAL_CALLS, "langfuse.observation.usage_details"}
+) | {names.COST, "request_data", "langfuse.observation.usage_details"}
 """A span that states no role is read only if it has one of these."""
 
 KIND_KEYS: Final = (

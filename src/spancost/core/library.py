@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from spancost.core.dialects import CONVENTIONS, DIALECTS, Dialect, Gap
+from spancost.core.dialects import CONVENTIONS, DIALECTS, Dialect, Gap, Version
 from spancost.core.keys import STREAMED
 
 
@@ -22,9 +22,9 @@ class Library:
 
     def __init__(self, name: str, version: str | None) -> None:
         self.name = name
-        self.dialect = dialect = _dialect_of(name)
-        self.known = dialect is not CONVENTIONS
         release = tuple(int(part) for part in re.findall(r"\d{1,9}", version or ""))
+        self.dialect = dialect = _dialect_of(name, release)
+        self.known = dialect is not CONVENTIONS
         gaps = [
             gap for gap in dialect.gaps if gap.since <= release and not (gap.before and gap.before <= release)
         ]
@@ -49,8 +49,10 @@ def library_of(name: str, version: str | None) -> Library:
     return Library(name, version)
 
 
-def _dialect_of(name: str) -> Dialect:
+def _dialect_of(name: str, release: Version) -> Dialect:
     for dialect in DIALECTS:
+        if dialect.before is not None and dialect.before <= release:
+            continue
         if any(name == scope or (scope.endswith(".") and name.startswith(scope)) for scope in dialect.scopes):
             return dialect
     return CONVENTIONS

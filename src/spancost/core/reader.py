@@ -1,6 +1,7 @@
 """Reads an `Observation` from a span's attributes, in any dialect."""
 
 import re
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Final
 
 from spancost.core import keys
@@ -21,7 +22,8 @@ MAX_TOKENS: Final = 2**40 - 1
 _NOTHING: Final = Usage()
 _BLANK: Final[list[Any]] = [None] * len(TYPES)
 _PLACES: Final = {key: (place, TYPES[place]) for key, place in KEYS.items() if type(place) is int}
-_RARE: Final = frozenset(KEYS.keys() - _PLACES.keys())
+_RARE: Final = {key: target for key, target in KEYS.items() if key not in _PLACES}
+_RARE_KEYS: Final = frozenset(_RARE)
 _MAYBE_ANSWERED: Final = re.compile(r"(?<!connect)time.?out|timed out|cancel|GeneratorExit", re.IGNORECASE)
 _new: Final = tuple.__new__  # half the time of a named tuple's own constructor
 
@@ -39,9 +41,9 @@ def read(node: "Node", role: int) -> Observation | None:
             if value or fields[place] is None:
                 fields[place] = value
     library = node.library
-    details = None
-    if not _RARE.isdisjoint(attributes):
-        details = _read_rare(attributes, fields)
+    details: Details = {}
+    if not _RARE_KEYS.isdisjoint(attributes):
+        _read_rare(attributes, _RARE, fields, details)
     (
         tokens_in,
         tokens_out,
@@ -73,17 +75,24 @@ def read(node: "Node", role: int) -> Observation | None:
         stated_usd,
     ) = fields
     if tokens_in is None:
-        tokens_in = old_in
+        tokens_in = fresh_in if old_in is None else old_in
     if tokens_out is None:
         tokens_out = old_out
     provider = provider or old_provider
     if not response_model:
         response_model = other_model
+        if not (response_model or request_model):
+            _read_rare(attributes, keys.MODEL_TEXTS, fields, details)
+            request_model = fields[keys.OTHER_MODEL]
+    if cache_write and "output.value" in attributes and "cache_write_1h_tokens" not in details:
+        _read_rare(attributes, keys.LIFETIME_TEXTS, fields, details)
     if litellm_call:  # LiteLLM may write onto the application's own span
         if library.dialect is not LITELLM:
             library = library_of("litellm", None)
         if role == UNSTATED:
             role = CALL
+    elif role == UNSTATED and library.dialect.client and request_model:
+        role = CALL
     if role != CALL and not prior:
         if not (tokens_in or tokens_out or (total and role == UNSTATED)):
             if role == AGENT or not (provider and request_model) or "gen_ai.operation.name" in attributes:
@@ -167,7 +176,7 @@ def read(node: "Node", role: int) -> Observation | None:
     if note is None and quirks is not None and (gap := first_gap(quirks.gaps, fields, attributes, tokens_in)):
         note = f"{gap.problem}; {gap.fix}"
 
-    seen.usage = _new(Usage, (tokens_in, tokens_out, cache_read, cache_write, reasoning, details))
+    seen.usage = _new(Usage, (tokens_in, tokens_out, cache_read, cache_write, reasoning, details or None))
     seen.note = note
     if note is None or prior:  # whoever priced a call first owns it
         seen.quality = FULL
@@ -178,17 +187,14 @@ def read(node: "Node", role: int) -> Observation | None:
     return seen
 
 
-def _read_rare(attributes: dict[str, Any], fields: list[Any]) -> Details | None:
-    details: Details = {}
-    for key, value in attributes.items():
-        if key in _RARE:
-            target = KEYS[key]
-            if type(target) is Text:
-                if not target.last_resort or not any(fields[keys.REQUEST_MODEL : keys.OTHER_MODEL + 1]):
-                    read_text(target, value, fields, details)
-            elif value:
-                add_detail(details, str(target), value)
-    return details or None
+def _read_rare(
+    attributes: dict[str, Any], table: Mapping[str, Any], fields: list[Any], details: Details
+) -> None:
+    for key in sorted(table.keys() & attributes.keys()):
+        if type(target := table[key]) is Text:
+            read_text(target, attributes[key], fields, details)
+        elif value := attributes[key]:
+            add_detail(details, target, value)
 
 
 def _is_embedding(seen: Observation) -> bool:

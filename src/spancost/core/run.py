@@ -76,7 +76,7 @@ class Run:
                 attributes[names.REPORTED_COST] = attributes.pop(names.COST)
             if seen is None:
                 node.role = AGENT if role == AGENT else PLAIN
-            elif seen.role == AGENT or (seen.role == UNSTATED and node.children):
+            elif seen.role == AGENT or (seen.role == UNSTATED and node.children and self._may_add_up(seen)):
                 self.modelled = True
                 self.agents[node] = seen
                 self._proceed(node)
@@ -140,6 +140,12 @@ class Run:
         self.advance([node, *waiters])
         self.runs.trim_holds()
 
+    def _may_add_up(self, seen: Observation) -> bool:
+        """False where a span's only child is waiting to see whether the span describes the same call."""
+        child, *others = seen.node.children or ()
+        waiting = self.undecided.get(child)
+        return bool(others) or waiting is None or waiting.usage.input != seen.usage.input
+
     def _lingers(self, node: Node) -> bool:
         """Whether a span that is made after the fact may still turn up below this one."""
         if node.library.dialect.parents_first:
@@ -184,7 +190,7 @@ class Run:
         if up is None and node in self.roots:
             self._close(node)
             self._write_totals(node, UNSTATED if self.lost else open_below, is_root=True)
-        elif node.below or node.totals or node.passed or open_below or names.TOTAL_CALLS in attributes:
+        elif node.below or open_below >= UNSTATED or names.TOTAL_CALLS in attributes:
             self._write_totals(node, open_below, is_root=False)
         if node.children:
             self._leave_children(node)

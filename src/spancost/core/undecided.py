@@ -48,6 +48,7 @@ def offer(call: Observation) -> None:
         run = seen.node.run
         same_id = seen.response_id and seen.response_id == call.response_id
         if seen.node in run.undecided and (same_id or best_match(seen, (call,), across=run is not home)):
+            run.tangled = True
             _decide(seen)
             run.advance([seen.node])
 
@@ -89,7 +90,8 @@ def _open_witness(run: "Run", seen: Observation) -> Node | None:
             return above
         if role == TOOL:
             break
-        if above.state == OPEN and (role == CALL or (role == UNSTATED and above.library is not library)):
+        might_be_call = role == UNSTATED and (above is node.parent or above.library is not library)
+        if above.state == OPEN and (role == CALL or might_be_call):
             return above
     if run.libraries and run.libraries != (library,):
         for other in islice(reversed(run.nodes.values()), MAX_UNDECIDED):

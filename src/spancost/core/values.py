@@ -9,7 +9,10 @@ from spancost.core.keys import CACHE_WRITE, FRESH_INPUT, INPUT, OUTPUT, TYPES, P
 IMPOSSIBLE: Final = -1
 """Stands for a count that is no whole number."""
 
-MAX_TEXT: Final = 1 << 20
+MAX_TEXT: Final = 16_384
+"""Usage is a few hundred characters. What lies beyond this many is not parsed."""
+
+_decode: Final = json.JSONDecoder().raw_decode
 
 Details = dict[str, int | float]
 
@@ -48,16 +51,11 @@ def add_detail(details: Details, unit: str, value: object) -> None:
 def read_text(text: Text, value: object, fields: list[Any], details: Details) -> None:
     """Fill in what the span's plain attributes left out. Text that does not parse adds nothing."""
     if isinstance(value, str):
-        if text.needle not in value or len(value) > MAX_TEXT:
-            return
-        if value.startswith("{'"):
-            # The repr of a dict of numbers is JSON but for these, and json is 30 times as fast as ast.
-            value = value.replace("'", '"').replace("None", "null")
-            value = value.replace("True", "true").replace("False", "false")
-        try:
-            value = json.loads(value)
-        except (ValueError, RecursionError):
-            return
+        value = _parse(value, text.key)
+    elif text.key is not None:
+        value = value.get(text.key) if type(value) is dict else None
+    if value is None:
+        return
     if text.buckets and type(value) is dict and "input" in value:
         _add_up_buckets(value, fields)
     _follow(text.paths, value, fields, details)
@@ -81,20 +79,37 @@ def _add_up_buckets(buckets: dict[str, Any], fields: list[Any]) -> None:
             fields[place] = sum(counts) if min(counts) >= 0 else IMPOSSIBLE
 
 
-def _follow(paths: Paths, tree: Any, fields: list[Any], details: Details) -> None:
-    if type(tree) is list:  # Gemini lists its counts by modality
-        tree = {str(item.get("modality")): item.get("tokenCount") for item in tree if type(item) is dict}
-    elif type(tree) is not dict:
-        return
-    for key, value in tree.items():
-        if value is None or key not in paths:
-            continue
-        target = paths[key]
-        if type(target) is int:
-            if not fields[target]:
-                kind = TYPES[target]
-                fields[target] = value if type(value) is kind else coerce(kind, value)
-        elif type(target) is str:
-            add_detail(details, target, value)
-        else:
-            _follow(target, value, fields, details)
+def _parse(text: str, key: str | None) -> Any:
+    start = 0
+    if key is not None:
+        # Inside a JSON string the closing quote would have a backslash before it, so content cannot match.
+        start = text.rfind(f'"{key}":')
+        if start < 0:
+            return None
+        start += len(key) + 3
+    text = text[start : start + MAX_TEXT].lstrip()
+    if text.startswith("{'"):
+        # The repr of a dict of numbers is JSON but for these, and json is many times as fast as ast.
+        text = (
+            text.replace("'", '"').replace("None", "null").replace("True", "true").replace("False", "false")
+        )
+    try:
+        return _decode(text)[0]
+    except (ValueError, RecursionError):
+        return None
+
+
+def _follow(target: Paths | int | str, value: Any, fields: list[Any], details: Details) -> None:
+    if isinstance(target, int):
+        if not fields[target]:
+            fields[target] = value if type(value) is TYPES[target] else coerce(TYPES[target], value)
+    elif isinstance(target, str):
+        add_detail(details, target, value)
+    elif type(value) is dict:
+        for key, inner in value.items():
+            if inner is not None and key in target:
+                _follow(target[key], inner, fields, details)
+    elif type(value) is list:  # Gemini lists its counts by modality
+        for item in value:
+            if type(item) is dict and (modality := str(item.get("modality"))) in target:
+                _follow(target[modality], item.get("tokenCount") or item.get("token_count"), fields, details)

@@ -9,7 +9,9 @@ import { generateText, streamText, tool } from "ai";
 import { z } from "zod";
 
 const exporter = new OTLPTraceExporter({ url: `${process.env.BACKEND_URL}/v1/traces` });
-const provider = new NodeTracerProvider({ spanProcessors: [new BatchSpanProcessor(exporter)] });
+// One batch, since this SDK sends several at once and they would arrive in any order.
+const processor = new BatchSpanProcessor(exporter, { maxExportBatchSize: 512 });
+const provider = new NodeTracerProvider({ spanProcessors: [processor] });
 provider.register();
 
 const client = { baseURL: process.env.OPENAI_BASE_URL, apiKey: "stand-in" };

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from importlib.metadata import version
 from typing import Any, Final
-from weakref import WeakKeyDictionary, WeakSet
+from weakref import WeakSet, finalize
 
 from opentelemetry import metrics
 from opentelemetry.semconv._incubating.attributes.gen_ai_attributes import GEN_AI_REQUEST_MODEL
@@ -189,17 +189,20 @@ class ExportTally(Tally):
 
 
 _meters: Final[WeakSet[Meter]] = WeakSet()
-_by_provider: Final[WeakKeyDictionary[object, Meter]] = WeakKeyDictionary()
+_by_provider: Final[dict[int | None, Meter]] = {}  # by id, since proxies need not be hashable; None is the global
 
 
 def _meter_on(provider: metrics.MeterProvider | None, stamp: Stamp) -> Meter:
     current = metrics.get_meter_provider()
     provider = provider or current
     # Until a global provider is set, the global one is a proxy that later hands its instruments over.
-    key = metrics if provider is current else provider
-    if key not in _by_provider:
-        _by_provider[key] = _by_provider.get(provider) or Meter(provider, stamp)
-    return _by_provider[key]
+    meter = _by_provider.get(id(provider)) or (_by_provider.get(None) if provider is current else None)
+    if meter is None:
+        meter = _by_provider[id(provider)] = Meter(provider, stamp)
+        finalize(provider, _by_provider.pop, id(provider), None)
+    if provider is current:
+        _by_provider[None] = meter
+    return meter
 
 
 def _histogram(meter: metrics.Meter, name: str, unit: str, description: str) -> metrics.Histogram:

@@ -2,7 +2,7 @@
 
 from bench.processor import traces, with_processor
 from bench.timing import ratios, tracer_provider
-from spancost.core.keys import KEYS, Text
+from spancost.core.keys import TEXTS
 from spancost.core.library import library_of
 from tests.corpus import OWN, SHARED, load, spans_of, through_wrapper
 
@@ -27,6 +27,6 @@ def measure():
     for dialect, (call, scope) in samples().items():
         trace = {"call": call, "scope": scope}
         (ratio,) = ratios(traces(tracer_provider(), **trace), with_processor(**trace), rounds=11)
-        in_text = any(type(KEYS.get(key)) is Text for key in call)
+        in_text = not TEXTS.keys().isdisjoint(call)
         rows.append((f"{dialect} (usage in text)" if in_text else dialect, ratio, None if in_text else 1.30))
     return rows

@@ -64,7 +64,6 @@ class Batches:
     def __init__(self, runs: Runs) -> None:
         self._runs = runs
         self._closed: Recent[int, bool] = Recent(_REMEMBERED_ROOTS)
-        self._unswept = 0
 
     def enrich(self, spans: Sequence[Ended], final: bool = False) -> None:
         """`final` says that no more spans of these traces will come."""
@@ -101,9 +100,8 @@ class Batches:
             if (final or run.closed) and run.unreleased:
                 run.unreleased = 0
                 runs.retire(run)
-        self._unswept += len(pairs)
-        if self._unswept > 4096:
-            self._unswept = 0
+        runs.until_sweep -= len(pairs)
+        if runs.until_sweep <= 0:
             runs.sweep()
 
     def _fill(self, span: Ended) -> _Node:

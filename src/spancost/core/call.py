@@ -3,7 +3,7 @@
 from typing import NamedTuple, Protocol
 
 from spancost.core.price import Price
-from spancost.core.totals import Totals
+from spancost.core.totals import Share, Totals
 from spancost.core.usage import Route, Usage
 
 
@@ -15,6 +15,7 @@ class Call(NamedTuple):
     route: Route
     usage: Usage
     price: Price
+    share: Share
     tags: tuple[str | None, ...]
     """One value for each of the tag keys that `Runs` was given."""
 
@@ -25,4 +26,4 @@ class Output(Protocol):
     def add_call(self, call: Call) -> None: ...
 
     def add_run(self, span_id: int, name: str, totals: Totals, complete: bool) -> None:
-        """A root was released with calls below it. `totals` is valid only during this call."""
+        """A root was released with calls below it."""

@@ -2,23 +2,25 @@
 
 from collections import deque
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any, Final
 
 from spancost.core import names
 from spancost.core.call import Call, Output
 from spancost.core.node import DIRECT_CALL, HELD, RELEASED, SOME_CALL, Node
-from spancost.core.observation import FULL, NO_USAGE, Observation
+from spancost.core.observation import NO_USAGE, Observation
 from spancost.core.once import NEAR, awaits_report, best_match, repeats_calls_below, same_id, witness
 from spancost.core.price import ASSUMED, DUPLICATE, FAILED, FREE, PRICED, REPORTED, Price, Pricer
-from spancost.core.recent import Recent
 from spancost.core.roles import AGENT
 from spancost.core.stamp import Stamp
-from spancost.core.totals import Totals
 
 REMEMBERED_CALLS: Final = 2048
 """How many calls back a duplicate is looked for."""
 
 _DESCRIBED: Final = SOME_CALL | DIRECT_CALL
+# The last fields of a share: calls, unpriced and inexact.
+_COUNTS: Final = (1, 0, 0), (1, 0, 1)
+_UNPRICED: Final = 1, 1, 1
 _new: Final = tuple.__new__
 
 
@@ -28,79 +30,89 @@ class Counter:
         self._stamp = stamp
         self._output = output
         self._tag_keys = tag_keys
-        self._by_id: Recent[str, Observation] = Recent(REMEMBERED_CALLS)
+        self._by_id: dict[str | None, Observation] = {}
         self._framework_calls: deque[Observation] = deque(maxlen=REMEMBERED_CALLS)
         self.stray_calls: deque[Observation] = deque(maxlen=REMEMBERED_CALLS)
 
     def count(self, seen: Observation) -> bool:
         """True if the span carries its call."""
-        node = seen.node
+        node, form, response_id = seen.node, seen.form, seen.response_id
         run = node.run
-        attributes = node.attributes if node.state == HELD else {}
-        up = node.up if node.state == HELD else node.unreleased_above()
-        if (seen.quality != FULL or seen.prior) and self._is_no_call(seen, attributes):
-            return False
+        calls = run.calls
+        attributes, up = node.attributes, node.up
+        holder = up
+        first = None
+        if (
+            response_id in self._by_id
+            or run.tangled
+            or (calls and calls[-1].library is not seen.library)
+            or not form.is_ordinary
+            or seen.problem
+            or node.below
+            or node.children
+            or up is None
+            or run.stray
+        ):
+            if node.state != HELD:  # it left with a provisional status
+                attributes, up = {}, node.unreleased_above()
+            if self._is_no_call(seen, attributes):
+                return False
+            first = self.find(seen)
+            if self._is_duplicate(seen, first, attributes):
+                if up is not None:
+                    up.below |= _DESCRIBED
+                return False
+            if first is not None:
+                attributes[names.DUPLICATE_OF] = f"{first.node.span_id:016x}"
+            if form.library.dialect.detached:
+                self._framework_calls.append(seen)
+            if node.children:
+                run.tangled = True
+            # A span has totals of its own only as a root, or with something below it.
+            holder = node if node.state == HELD and (up is None or node.children or node.below) else up
+
+        usage = seen.usage
+        if form.prior:
+            price = self._stamp.earlier_price(attributes, form.prior)
+        else:
+            price = self._pricer.price(form.route, usage, node.start, seen.stated_usd, form.cache_hit)
+            if seen.problem:
+                price = _with_problem(price, seen)
+            self._stamp.price(attributes, price)
+            if run.closed or (node.root is not None and node.root.state == RELEASED):
+                attributes[names.LATE] = True
+        share = (
+            price.tiers
+            + usage[:4]
+            + (price.savings,)
+            + (_UNPRICED if price.cost is None else _COUNTS[price.status == ASSUMED])
+        )
+        if first is None and not form.prior:
+            tags = self._tags(node) if self._tag_keys else ()
+            self._output.add_call(
+                _new(Call, (run.trace_id, node.span_id, form.route, usage, price, share, tags))
+            )
+
+        if holder is not None:
+            holder.take(share)
         if up is not None:
             up.below |= _DESCRIBED
-        if seen.prior == DUPLICATE:
-            return False
-
-        first = self.find(seen)
-        if first is not None:
-            witness(seen, first)
-            if seen.response_id:
-                self._by_id.put(seen.response_id, first)
-            # A call that another trace counted still belongs in this run's total, unless this is a stray.
-            if first.node.run.trace_id == run.trace_id or run.stray:
-                self._mark_duplicate(seen, attributes, "another span carries this call", first.node.span_id)
-                return False
-        elif node.below and repeats_calls_below(seen):
-            self._mark_duplicate(seen, attributes, "the calls below it carry its usage")
-            return False
-
-        if seen.prior:
-            price = self._stamp.earlier_price(attributes, seen.prior)
-        else:
-            price = self._price(seen)
-            self._stamp.price(attributes, price)
-            if run.closed if node.root is None else node.root.state == RELEASED:
-                attributes[names.LATE] = True
-            if first is None:
-                tags = self._tags(node) if self._tag_keys else ()
-                self._output.add_call(
-                    _new(Call, (run.trace_id, node.span_id, seen.route, seen.usage, price, tags))
-                )
-            else:
-                attributes[names.DUPLICATE_OF] = f"{first.node.span_id:016x}"
-
-        # A span gets totals of its own only as a root, or with something below it.
-        holder = node if node.state == HELD and (up is None or node.children or node.below) else up
-        if holder is not None:
-            if holder.totals is None:
-                holder.totals = Totals()
-            holder.totals.add_call(seen.usage, price)
-
-        if node.children:
-            run.tangled = True
-        if run.calls is None:
-            run.calls = deque(maxlen=REMEMBERED_CALLS)
-        run.calls.append(seen)
-        if seen.response_id:
-            self._by_id.put(seen.response_id, seen)
-        if seen.library.dialect.detached:
-            self._framework_calls.append(seen)
+        if calls is None:
+            calls = run.calls = deque(maxlen=REMEMBERED_CALLS)
+        calls.append(seen)
+        if response_id:
+            self._by_id[response_id] = seen
         return True
 
     def find(self, seen: Observation) -> Observation | None:
         """The call, already counted, that a span describes."""
         node = seen.node
         run = node.run
-        if seen.role == AGENT and node.below:
+        if (seen.role == AGENT and node.below) or seen.form.prior == DUPLICATE:
             return None
-        if seen.response_id:
-            first = self._by_id.get(seen.response_id)
-            if first is not None and same_id(seen, first):
-                return first
+        first = self._by_id.get(seen.response_id)
+        if first is not None and same_id(seen, first):
+            return first
         if calls := run.calls:
             if calls[-1].library is not seen.library or seen.quality == NO_USAGE:
                 run.tangled = True
@@ -108,9 +120,13 @@ class Counter:
                 return first
         if run.stray and (first := best_match(seen, reversed(self._framework_calls), across=True)):
             return first
-        if self.stray_calls and (seen.library.dialect.detached or seen.library.dialect.follows):
+        if self.stray_calls and (seen.library.dialect.detached or seen.form.follows):
             return best_match(seen, reversed(self.stray_calls), across=True)
         return None
+
+    def forget_old_ids(self) -> None:
+        if (excess := len(self._by_id) - REMEMBERED_CALLS) > 0:
+            self._by_id = dict(islice(self._by_id.items(), excess, None))
 
     def provisional(self, seen: Observation) -> None:
         """Give its likeliest status to a span without usage that must leave before it is settled."""
@@ -119,38 +135,38 @@ class Counter:
             node.up.below |= _DESCRIBED
         if awaits_report(seen):
             self._stamp.duplicate(node.attributes, "its library reports this call on a later span")
-        elif not seen.prior:
-            self._stamp.price(node.attributes, self._price(seen))
+        elif not seen.form.prior:
+            price = self._pricer.price(
+                seen.form.route, seen.usage, node.start, seen.stated_usd, seen.form.cache_hit
+            )
+            self._stamp.price(node.attributes, _with_problem(price, seen))
 
     def _is_no_call(self, seen: Observation, attributes: dict[str, Any]) -> bool:
-        if seen.prior:
-            return seen.prior == FAILED
-        if seen.status != FAILED or seen.node.below & DIRECT_CALL:
+        if seen.form.prior:
+            return seen.form.prior == FAILED
+        if seen.problem is None or seen.problem[0] != FAILED or seen.node.below & DIRECT_CALL:
             return False
-        self._stamp.price(attributes, Price(FAILED, "", "", note=seen.note))
+        self._stamp.price(attributes, Price(FAILED, "", "", note=seen.problem[1]))
         return True
 
-    def _mark_duplicate(
-        self, seen: Observation, attributes: dict[str, Any], note: str, carrier: int | None = None
-    ) -> None:
-        if seen.prior:
-            seen.node.run.demoted = True
-        self._stamp.duplicate(attributes, note, carrier)
-
-    def _price(self, seen: Observation) -> Price:
-        stated = seen.stated_usd
-        if stated is not None and seen.library.dialect.estimates_cost:
-            stated = None
-        price = self._pricer.price(seen.route, seen.usage, seen.node.start, stated, seen.cache_hit)
-        if seen.status is None or price.status in (REPORTED, FREE):
-            return price
-        if seen.quality == NO_USAGE:
-            return Price(seen.status, price.provider, price.model, note=seen.note)
-        if price.status == PRICED:
-            return price._replace(status=ASSUMED, note=seen.note)
-        if price.status == ASSUMED:
-            return price._replace(note=f"{seen.note}. Also, {price.note}")
-        return price
+    def _is_duplicate(self, seen: Observation, first: Observation | None, attributes: dict[str, Any]) -> bool:
+        run = seen.node.run
+        if seen.form.prior == DUPLICATE:
+            return True
+        if first is not None:
+            witness(seen, first)
+            if seen.response_id and seen.quality != NO_USAGE:
+                self._by_id[seen.response_id] = first
+            # A call that another trace counted still belongs in this run's total, unless this is a stray.
+            if first.node.run.trace_id != run.trace_id and not run.stray:
+                return False
+            self._stamp.duplicate(attributes, "another span carries this call", first.node.span_id)
+        elif repeats_calls_below(seen):
+            self._stamp.duplicate(attributes, "the calls below it carry its usage")
+        else:
+            return False
+        run.demoted = run.demoted or bool(seen.form.prior)
+        return True
 
     def _tags(self, node: Node) -> tuple[str | None, ...]:
         """Each tag from the span itself, else its nearest ancestor, else the resource."""
@@ -162,3 +178,18 @@ class Counter:
             for key in self._tag_keys
         )
         return tuple(None if value is None else str(value) for value in values)
+
+
+def _with_problem(price: Price, seen: Observation) -> Price:
+    """The price, allowing for what is wrong with the usage. A known amount needs no usage."""
+    assert seen.problem is not None
+    status, note = seen.problem
+    if price.status in (REPORTED, FREE):
+        return price
+    if seen.quality == NO_USAGE:
+        return Price(status, price.provider, price.model, note=note)
+    if price.status == PRICED:
+        return _new(Price, (ASSUMED, *price[1:-1], note))
+    if price.status == ASSUMED:
+        return price._replace(note=f"{note}. Also, {price.note}")
+    return price

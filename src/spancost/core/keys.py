@@ -5,64 +5,63 @@ from typing import Any, Final, NamedTuple
 
 from spancost.core import names
 
-# A span is read in one pass into a list. These are the places in that list.
+# The fields of a call. The first few differ from call to call, and the rest seldom do.
 (
     INPUT,
     OUTPUT,
-    OLD_INPUT,
-    OLD_OUTPUT,
-    FRESH_INPUT,
     CACHE_READ,
     CACHE_WRITE,
     REASONING,
     TOTAL,
-    PORT,
-    HTTP_STATUS,
+    FRESH_INPUT,
+    RESPONSE_ID,
+    STATED_COST,
     PROVIDER,
-    OLD_PROVIDER,
     REQUEST_MODEL,
     RESPONSE_MODEL,
-    OTHER_MODEL,
     ADDRESS,
-    RESPONSE_ID,
-    SERVED_TIER,
-    REQUESTED_TIER,
+    PORT,
+    SERVICE_TIER,
     SPEED,
-    ERROR_TYPE,
-    LITELLM_CALL,
-    PRIOR_STATUS,
     STREAMED,
     CACHE_HIT,
     FINISHED,
-    STATED_COST,
-) = range(28)
+    ERROR_TYPE,
+    HTTP_STATUS,
+    PRIOR_STATUS,
+) = FIELDS = range(22)
 
-# What each place holds. A value of another type goes through `values.coerce`.
-TYPES: Final[tuple[type, ...]] = (
-    *[int] * (PROVIDER - INPUT),
-    *[str] * (STREAMED - PROVIDER),
-    bool,
-    bool,
-    tuple,
-    float,
-)
+COUNTS: Final = FIELDS[:RESPONSE_ID]
+VARYING: Final = FIELDS[:PROVIDER]
 
-_SPELLINGS: Final = {
-    INPUT: ("gen_ai.usage.input_tokens", "llm.token_count.prompt"),
-    OUTPUT: ("gen_ai.usage.output_tokens", "llm.token_count.completion"),
-    OLD_INPUT: (
+_NOT_TEXT: Final[dict[int, type]] = {
+    **dict.fromkeys((*COUNTS, PORT, HTTP_STATUS), int),
+    STATED_COST: float,
+    STREAMED: bool,
+    CACHE_HIT: bool,
+}
+TYPES: Final = tuple(_NOT_TEXT.get(field, str) for field in FIELDS)
+
+# Where a span has several spellings of a field, the first wins.
+SPELLINGS: Final = {
+    INPUT: (
+        "gen_ai.usage.input_tokens",
         "gen_ai.usage.prompt_tokens",
+        "llm.token_count.prompt",
         "llm.usage.prompt_tokens",
         "ai.usage.inputTokens",
         "ai.usage.promptTokens",
         "ai.usage.tokens",
+        "gen_ai.usage.details.input_tokens",
     ),
-    OLD_OUTPUT: (
+    OUTPUT: (
+        "gen_ai.usage.output_tokens",
         "gen_ai.usage.completion_tokens",
+        "llm.token_count.completion",
         "llm.usage.completion_tokens",
-        "gen_ai.usage.details.output_tokens",
         "ai.usage.outputTokens",
         "ai.usage.completionTokens",
+        "gen_ai.usage.details.output_tokens",
     ),
     FRESH_INPUT: ("ai.usage.inputTokenDetails.noCacheTokens", "gen_ai.usage.details.input_tokens"),
     CACHE_READ: (
@@ -110,22 +109,35 @@ _SPELLINGS: Final = {
     ),
     PORT: ("server.port",),
     HTTP_STATUS: ("http.response.status_code", "http.status_code"),
-    PROVIDER: ("gen_ai.provider.name", "llm.provider", "ai.model.provider"),
-    OLD_PROVIDER: ("gen_ai.system", "llm.system", "langfuse.observation.metadata.ls_provider"),
+    PROVIDER: (
+        "gen_ai.provider.name",
+        "llm.provider",
+        "ai.model.provider",
+        "gen_ai.system",
+        "llm.system",
+        "langfuse.observation.metadata.ls_provider",
+    ),
     REQUEST_MODEL: ("gen_ai.request.model", "llm.request.model_name", "ai.model.id"),
-    RESPONSE_MODEL: ("gen_ai.response.model", "llm.response.model_name", "ai.response.model"),
-    OTHER_MODEL: ("llm.model_name", "embedding.model_name", "langfuse.observation.model.name", "model_name"),
+    RESPONSE_MODEL: (
+        "gen_ai.response.model",
+        "llm.response.model_name",
+        "ai.response.model",
+        "llm.model_name",
+        "embedding.model_name",
+        "langfuse.observation.model.name",
+        "model_name",
+    ),
     ADDRESS: ("server.address", "gen_ai.openai.api_base"),
     RESPONSE_ID: ("gen_ai.response.id", "ai.response.id"),
-    SERVED_TIER: (
+    SERVICE_TIER: (
         "openai.response.service_tier",
         "gen_ai.openai.response.service_tier",
         "anthropic.response.service_tier",
+        "openai.request.service_tier",
+        "gen_ai.openai.request.service_tier",
     ),
-    REQUESTED_TIER: ("openai.request.service_tier", "gen_ai.openai.request.service_tier"),
     SPEED: ("anthropic.response.speed", "anthropic.usage.speed"),
     ERROR_TYPE: ("error.type",),
-    LITELLM_CALL: ("litellm.call_id",),
     PRIOR_STATUS: (names.STATUS,),
     STREAMED: (
         "gen_ai.request.stream",
@@ -182,7 +194,7 @@ _DETAILS: Final = {
 RECORDED_DETAILS: Final = {unit: f"spancost.usage.{unit}" for unit in _DETAILS}
 """Where `spancost.record` writes each detail."""
 
-# A tree of JSON keys. A leaf is a place in the list, or the unit of a detail.
+# A tree of JSON keys. A leaf is a field, or the unit of a detail.
 Paths = dict[str, Any]
 
 _PROMPT_DETAILS: Final[Paths] = {
@@ -200,10 +212,10 @@ _COMPLETION_DETAILS: Final[Paths] = {
     "image_tokens": "output_image_tokens",
 }
 _PROVIDER_USAGE: Final[Paths] = {
-    "prompt_tokens": OLD_INPUT,
-    "input_tokens": OLD_INPUT,
-    "completion_tokens": OLD_OUTPUT,
-    "output_tokens": OLD_OUTPUT,
+    "prompt_tokens": INPUT,
+    "input_tokens": INPUT,
+    "completion_tokens": OUTPUT,
+    "output_tokens": OUTPUT,
     "prompt_tokens_details": _PROMPT_DETAILS,
     "input_tokens_details": _PROMPT_DETAILS,
     "completion_tokens_details": _COMPLETION_DETAILS,
@@ -213,7 +225,7 @@ _PROVIDER_USAGE: Final[Paths] = {
     "cache_creation_input_tokens": CACHE_WRITE,
     "cache_creation": {"ephemeral_1h_input_tokens": "cache_write_1h_tokens"},
     "server_tool_use": {"web_search_requests": "web_searches"},
-    "service_tier": SERVED_TIER,
+    "service_tier": SERVICE_TIER,
     "speed": SPEED,
     "cost": STATED_COST,
 }
@@ -232,7 +244,7 @@ _VERCEL_METADATA: Final[Paths] = {
         "cacheReadInputTokens": CACHE_READ,
     },
     "bedrock": {"usage": {"cacheReadInputTokens": CACHE_READ, "cacheWriteInputTokens": CACHE_WRITE}},
-    "openai": {"cachedPromptTokens": CACHE_READ, "reasoningTokens": REASONING, "serviceTier": SERVED_TIER},
+    "openai": {"cachedPromptTokens": CACHE_READ, "reasoningTokens": REASONING, "serviceTier": SERVICE_TIER},
     "google": {"usageMetadata": _GEMINI_USAGE},
     "vertex": {"usageMetadata": _GEMINI_USAGE},
     "openrouter": {"usage": {"cost": STATED_COST, "promptTokensDetails": {"cachedTokens": CACHE_READ}}},
@@ -275,7 +287,7 @@ class Text(NamedTuple):
     """Its counts may exclude one another, and must be added up."""
 
 
-_TEXTS: Final = {
+TEXTS: Final = {
     "gen_ai.usage.raw": Text(_PROVIDER_USAGE),
     "usage": Text(_PROVIDER_USAGE),
     "metadata.usage_object": Text({**_PROVIDER_USAGE, "cost": {}}),  # this cost is LiteLLM's estimate
@@ -288,23 +300,21 @@ _TEXTS: Final = {
     "gcp.vertex.agent.llm_response": Text(_in_snake_case(_GEMINI_USAGE), "usage_metadata"),
 }
 
-MODEL_TEXTS: Final = dict.fromkeys(("llm.invocation_parameters", "request_data"), Text(OTHER_MODEL, "model"))
+MODEL_TEXTS: Final = dict.fromkeys(
+    ("llm.invocation_parameters", "request_data"), Text(REQUEST_MODEL, "model")
+)
 """Read only where the span names no model."""
 
 LIFETIME_TEXTS: Final = {"output.value": Text("cache_write_1h_tokens", "ephemeral_1h_input_tokens")}
 """Read only where the span has a cache write and does not say for how long."""
 
-KEYS: Final[dict[str, int | str | Text]] = {
-    **{key: place for place, spellings in _SPELLINGS.items() for key in spellings},
-    **{key: unit for unit, spellings in _DETAILS.items() for key in spellings},
-    **{key: unit for unit, key in RECORDED_DETAILS.items()},
-    **_TEXTS,
-}
+DETAILS: Final = {key: unit for unit, keys in _DETAILS.items() for key in (*keys, RECORDED_DETAILS[unit])}
+
+LITELLM_MARK: Final = "litellm.call_id"
+"""LiteLLM may write a call onto the application's own span."""
 
 MARKERS: Final = frozenset(
-    key
-    for place in (INPUT, OUTPUT, OLD_INPUT, OLD_OUTPUT, TOTAL, REQUEST_MODEL, PRIOR_STATUS)
-    for key in _SPELLINGS[place]
+    key for field in (INPUT, OUTPUT, TOTAL, REQUEST_MODEL, PRIOR_STATUS) for key in SPELLINGS[field]
 ) | {names.COST, "request_data", "langfuse.observation.usage_details"}
 """A span that states no role is read only if it has one of these."""
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Final
 
 from spancost.core.library import Library
 from spancost.core.roles import CALL, PLAIN, UNSTATED, role_of
-from spancost.core.totals import Totals
+from spancost.core.totals import Share, Totals, add_up
 
 if TYPE_CHECKING:
     from spancost.core.run import Run
@@ -42,7 +42,7 @@ class Node:
         "span_id",
         "start",
         "state",
-        "totals",
+        "shares",
         "up",
         "waiters",
     )
@@ -61,7 +61,7 @@ class Node:
         self.root: Node | None = None  # None on a root, and where the root is not known
         self.children: dict[Node, None] | None = None  # those whose `up` this is, in order
         self.waiters: list[Node] | None = None  # held nodes to look at again when this one moves on
-        self.totals: Totals | None = None  # not yet handed to `up`
+        self.shares: list[Share] | None = None  # of the calls here and below, not yet handed to `up`
         self.passed: Totals | None = None  # handed to `up` early
         self.below = self.depth = 0
 
@@ -122,11 +122,17 @@ class Node:
         if up is None:
             return
         up.below |= self.below & SOME_CALL
-        totals, self.totals = self.totals, None
-        if totals is not None:
-            if up.totals is None:
-                up.totals = Totals()
-            up.totals.add(totals)
-            if self.passed is not None:
-                totals.add(self.passed)
-            self.passed = totals
+        if self.shares:
+            share = add_up(self.shares)
+            up.take(share)
+            self.shares = None
+            self.passed = share if self.passed is None else add_up((self.passed, share))
+
+    def take(self, share: Share) -> None:
+        shares = self.shares
+        if shares is None:
+            self.shares = [share]
+        elif len(shares) < 64:
+            shares.append(share)
+        else:
+            self.shares = [add_up(shares), share]

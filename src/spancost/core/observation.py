@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Final
 
+from spancost.core.form import Form
 from spancost.core.library import Library
 from spancost.core.usage import Route, Usage
 
@@ -16,39 +17,37 @@ FULL: Final = 2
 
 class Observation:
     __slots__ = (
-        "cache_hit",
         "end",
+        "form",
         "library",
         "node",
-        "note",
-        "prior",
+        "problem",
         "quality",
         "response_id",
         "role",
-        "route",
         "start",
         "stated_usd",
-        "status",
         "usage",
         "witnesses",
     )
 
     node: "Node"
+    form: Form
+    """Among much else the route, and the status that an earlier stage gave the span."""
     library: Library
     role: int
     start: int
     end: int
-    route: Route
     response_id: str | None
     usage: Usage
     """All zero where `quality` is `NO_USAGE`."""
     quality: int
-    status: str | None
-    """What is wrong, where the usage is not `FULL`: `assumed`, `failed`, or missing or invalid usage."""
-    note: str | None
+    problem: tuple[str, str] | None
+    """A status and a note, where the usage is not `FULL`."""
     stated_usd: float | None
-    cache_hit: bool
-    prior: str | None
-    """The status that an earlier stage gave the span."""
     witnesses: tuple[str, ...]
     """On the span that carries a call: the instrumentors of the other spans that describe it."""
+
+    @property
+    def route(self) -> Route:
+        return self.form.route

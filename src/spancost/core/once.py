@@ -13,11 +13,13 @@
 
 import re
 from collections.abc import Iterable
+from itertools import islice
 from typing import Final
 
-from spancost.core.node import DIRECT_CALL, SOME_CALL, Node
+from spancost.core.node import DIRECT_CALL, OPEN, SOME_CALL, Node
 from spancost.core.observation import NO_USAGE, Observation
 from spancost.core.roles import AGENT, CALL, TOOL
+from spancost.core.totals import add_up
 
 NEAR: Final = 32
 """How many levels apart two spans of one call can be."""
@@ -63,6 +65,8 @@ def best_match(seen: Observation, calls: Iterable[Observation], across: bool = F
             return call  # the agent was billed for it, since it came too late
         if has_usage and (call.usage.input != tokens_in or call.quality == NO_USAGE):
             continue
+        if call.form.is_outputless != seen.form.is_outputless:
+            continue
         if _is_real(seen) and _is_real(call) and seen.response_id != call.response_id:
             continue
         if across and (call.node.run.trace_id == seen.node.run.trace_id or not same_elsewhere(seen, call)):
@@ -86,8 +90,8 @@ def repeats_calls_below(seen: Observation) -> bool:
         return True
     if seen.quality == NO_USAGE:
         return bool(node.below & DIRECT_CALL) or seen.role != CALL
-    below = node.totals
-    if below is None or below.tokens_in != seen.usage.input:
+    below = add_up(node.shares or ())
+    if not below.calls or below.tokens_in != seen.usage.input:
         return False
     return seen.role != CALL or (below.calls > 1 and below.tokens_out == seen.usage.output)
 
@@ -95,7 +99,7 @@ def repeats_calls_below(seen: Observation) -> bool:
 def witness(seen: Observation, call: Observation) -> None:
     """Record that a span describes a call, so that its instrumentor's next span looks for another."""
     call.witnesses += (_source(seen),)
-    if _is_real(seen) and not _is_real(call):
+    if seen.quality != NO_USAGE and _is_real(seen) and not _is_real(call):
         call.response_id = seen.response_id
 
 
@@ -129,10 +133,16 @@ def _overlap(seen: Observation, call: Observation) -> bool:
 
 
 def _side_by_side(seen: Observation, call: Observation) -> bool:
-    if _has_described(seen, call):
+    if _has_described(seen, call) or (seen.quality == NO_USAGE and _has_open_kin(seen.node)):
         return False
     reported = call.start == call.end >= seen.start and call.library is seen.library and awaits_report(seen)
     return reported or (_overlap(seen, call) and _models_agree(seen, call))
+
+
+def _has_open_kin(node: Node) -> bool:
+    """Whether a call's span is open right above or below, which is a better guess than one that only overlaps."""
+    kin = (*islice(node.children or (), NEAR), *node.ancestors(1))
+    return any(other.state == OPEN and other.likely_role() == CALL for other in kin)
 
 
 def _models_agree(seen: Observation, call: Observation) -> bool:

@@ -15,8 +15,8 @@ from spancost.core.node import FORGOTTEN, HELD, RELEASED, SOME_CALL, Node
 from spancost.core.observation import FULL, Observation
 from spancost.core.reader import read
 from spancost.core.roles import AGENT, CALL, PLAIN, TOOL, UNSTATED, role_of
-from spancost.core.totals import Totals
-from spancost.core.undecided import decide_all, offer
+from spancost.core.totals import Totals, add_up
+from spancost.core.undecided import decide_all, may_wait, offer
 
 if TYPE_CHECKING:
     from spancost.core.runs import Runs
@@ -37,6 +37,7 @@ class Run:
         "lost",
         "modelled",
         "nodes",
+        "pruned",
         "roots",
         "runs",
         "stray",
@@ -57,6 +58,7 @@ class Run:
         self.agents: dict[Node, Observation] = {}  # held agent spans that have usage
         self.unreleased = 0
         self.lost = 0  # forgotten spans that may have had calls
+        self.pruned = False  # some span of it was forgotten
         self.closed = False  # no root is left to carry a total
         self.stray = False  # its root is a client's span, as when a framework's span was not current
         self.modelled = False  # some span in it has to do with models
@@ -72,8 +74,8 @@ class Run:
         node.state = HELD
         if role >= AGENT:
             seen = read(node, role)
-            if names.COST in attributes and (seen is None or not seen.prior):
-                attributes[names.REPORTED_COST] = attributes.pop(names.COST)
+            if names.COST in attributes:
+                _set_estimate_aside(attributes, seen)
             if seen is None:
                 node.role = AGENT if role == AGENT else PLAIN
             elif seen.role == AGENT or (seen.role == UNSTATED and node.children and self._may_add_up(seen)):
@@ -94,8 +96,41 @@ class Run:
         else:
             self._release(node)
 
+    def end_leaf(self, node: Node, parent: Node, role: int) -> bool:
+        """Count a call that was never placed in the tree, since nothing started below it.
+
+        This is the short way for the usual call. False, with nothing changed, where it is not enough.
+        """
+        node.run = self
+        node.parent = node.up = parent
+        node.root = parent.root or parent
+        node.role = role
+        node.state = HELD
+        runs = self.runs
+        seen = read(node, role)
+        if seen is None or seen.role == AGENT or self.undecided or runs.strays:
+            return False
+        if (seen.quality != FULL or self.stray) and may_wait(self, seen):
+            return False
+        attributes = node.attributes
+        if names.COST in attributes:
+            _set_estimate_aside(attributes, seen)
+        if node.library.watched and node.library not in self.libraries:
+            runs.meet(node)
+        self.modelled = True
+        runs.counter.count(seen)
+        node.state = RELEASED
+        node.attributes = _NO_ATTRIBUTES
+        self.nodes[node.span_id] = node
+        runs.until_sweep -= 1
+        return True
+
+    def catch_up(self) -> None:
+        """Place the spans that have started since the last step. An input that puts that off overrides this."""
+
     def advance(self, nodes: list[Node]) -> None:
         """Take each node as far as it can go, and then those that waited for it."""
+        self.catch_up()
         while nodes:
             if self.undecided:
                 decide_all(self, nodes)
@@ -121,6 +156,7 @@ class Run:
 
     def end_brief_wait(self, node: Node) -> None:
         """What was due at any moment did not come. The span may still have a call to wait for."""
+        self.catch_up()
         decide_all(self, [node], force=True)
         if node.state == HELD:
             if (blocker := self._blocker(node)) is not None:
@@ -130,6 +166,7 @@ class Run:
 
     def give_up(self, node: Node, for_good: bool = True) -> None:
         """Stop waiting: release a held span now, after the held spans below it."""
+        self.catch_up()
         if self.undecided:
             decide_all(self, [*node.descendants(), node], force=True, keep_empty=not for_good)
         if node.state == HELD:
@@ -198,13 +235,10 @@ class Run:
             del up.children[node]  # type: ignore[union-attr]
             if node.below:
                 up.below |= node.below & SOME_CALL if node.role == TOOL else node.below
-            if (totals := node.totals) is not None:
-                node.totals = None
-                if up.totals is None:
-                    up.totals = totals
-                else:
-                    up.totals.add(totals)
+            if node.shares:
+                up.take(node.shares[0] if len(node.shares) == 1 else add_up(node.shares))
         node.state = RELEASED
+        node.shares = None
         node.attributes = runs.tags_of(attributes) if runs.tag_keys else _NO_ATTRIBUTES
         runs.released.append(node)
         self.unreleased -= 1
@@ -228,18 +262,26 @@ class Run:
 
     def _write_totals(self, node: Node, open_below: int, is_root: bool) -> None:
         runs = self.runs
-        totals = node.totals
         earlier = names.TOTAL_CALLS in node.attributes
-        if totals is None and node.passed is None and open_below < UNSTATED and not earlier:
+        if node.shares:
+            totals = add_up(node.shares)
+            node.shares = [totals]
+            if node.passed is not None:
+                totals = add_up((totals, node.passed))
+        elif node.passed is not None or open_below >= UNSTATED or earlier:
+            totals = node.passed or Totals()
+        else:
             return
-        if totals is None or node.passed is not None:
-            totals = Totals()
-            for part in filter(None, (node.totals, node.passed)):
-                totals.add(part)
         complete = open_below < AGENT
         if earlier:
             runs.stamp.totals_again(node.attributes, totals, complete, is_root, self.demoted)
             return
         runs.stamp.totals(node.attributes, totals, complete, is_root)
         if is_root and totals.calls:
-            runs.output.add_run(node.span_id, node.name(), totals, complete and totals.complete)
+            runs.output.add_run(node.span_id, node.name(), totals, complete and not totals.inexact)
+
+
+def _set_estimate_aside(attributes: dict[str, Any], seen: Observation | None) -> None:
+    """Backends add up every span's cost, so a library's own must not stay under that name."""
+    if seen is None or not seen.form.prior:
+        attributes[names.REPORTED_COST] = attributes.pop(names.COST)

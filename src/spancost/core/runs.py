@@ -45,11 +45,12 @@ class Runs:
         self.detached: dict[Run, None] = {}  # open runs of a framework that leaves strays
         self.strays: dict[Run, None] = {}  # stray runs with a span that waits for one of those
         self.linger = False  # roots wait briefly for a library that makes its spans after the fact
+        self.new_run: Callable[[Runs, int], Run] = Run
         self.recall: Callable[[Any], Node | None] = lambda hint: None
         self.retired: Recent[int, deque[Observation]] = Recent(128)
         self.forgotten: Recent[int, bool] = Recent(MAX_OPEN)
         self._max_held = max_held
-        self._until_sweep = _SWEEP_EVERY
+        self.until_sweep = _SWEEP_EVERY  # the input calls `sweep` once this has run down
 
     def start(self, node: Node, trace_id: int, parent_id: int | None, remote: bool, hint: Any) -> None:
         """Place a live span. `recall(hint)` is asked for a local parent that is not in the index."""
@@ -59,7 +60,7 @@ class Runs:
             parent = self._lost_parent(trace_id, parent_id, hint)
             run = self.by_trace.get(trace_id)
         if run is None:
-            run = self.enter(Run(self, trace_id), returning=parent_id is not None)
+            run = self.enter(self.new_run(self, trace_id), returning=parent_id is not None)
         node.run = run
         run.nodes[node.span_id] = node
         run.unreleased += 1
@@ -87,9 +88,7 @@ class Runs:
             self.add_root(node)
         else:
             run.closed = True
-        self._until_sweep -= 1
-        if not self._until_sweep:
-            self.sweep()
+        self.until_sweep -= 1
 
     def enter(self, run: Run, returning: bool) -> Run:
         self.by_trace[run.trace_id] = run
@@ -149,11 +148,17 @@ class Runs:
 
     def sweep(self) -> None:
         """Bound memory. Ended spans leave the index, and old open ones first shed their attributes."""
-        self._until_sweep = _SWEEP_EVERY
         runs = list(self.by_trace.values())
+        for run in runs if len(runs) > 64 else ():
+            run.catch_up()
+            if not run.unreleased:
+                self.retire(run)
+        self.until_sweep = _SWEEP_EVERY
+        self.counter.forget_old_ids()
         if sum(len(run.nodes) for run in runs) <= _SWEEP_EVERY:
             return
         for run in runs:
+            run.catch_up()
             if len(run.nodes) > run.unreleased:
                 run.nodes = {key: node for key, node in run.nodes.items() if node.state != RELEASED}
         count = sum(run.unreleased for run in runs)
@@ -188,13 +193,14 @@ class Runs:
         if node.state not in (OPEN, UNSEEN) or node.children or waited_for:
             return False
         run = node.run
-        if node.state == UNSEEN and (node.totals or run.undecided):
+        if node.state == UNSEEN and (node.shares or run.undecided):
             self.forgotten.put(run.trace_id, True)  # its totals have nowhere to go
         node.role = node.likely_role()
         node.pass_up_early()
         if node.up is not None:
             del node.up.children[node]  # type: ignore[union-attr]
         node.state = FORGOTTEN
+        run.pruned = True
         run.lost += node.role >= AGENT
         run.nodes.pop(node.span_id, None)
         run.unreleased -= 1

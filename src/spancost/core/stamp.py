@@ -59,15 +59,15 @@ class Stamp:
 
     def totals(self, attributes: Attributes, totals: Totals, complete: bool, is_root: bool) -> None:
         scale = self._scale
-        if (cost := totals.cost) is not None:
-            attributes[names.TOTAL_COST] = cost / scale
+        if totals.calls != totals.unpriced:
+            attributes[names.TOTAL_COST] = totals.cost / scale
         attributes[names.TOTAL_CALLS] = totals.calls
         attributes[names.TOTAL_UNPRICED] = totals.unpriced
         attributes[names.TOTAL_INPUT] = totals.tokens_in
         attributes[names.TOTAL_OUTPUT] = totals.tokens_out
-        attributes[names.TOTAL_COMPLETE] = complete and totals.complete
+        attributes[names.TOTAL_COMPLETE] = complete and not totals.inexact
         if is_root:
-            for key, money in zip(names.TOTAL_TIER, totals.tiers, strict=False):
+            for key, money in zip(names.TOTAL_TIER, totals, strict=False):
                 if money:
                     attributes[key] = money / scale
             attributes[names.CURRENCY] = self.currency

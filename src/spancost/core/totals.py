@@ -1,65 +1,37 @@
 """Sums of calls."""
 
-from spancost.core.price import ASSUMED, Price
-from spancost.core.usage import Usage
+from collections.abc import Sequence
+from typing import Final, NamedTuple
+
+Share = tuple[int, ...]
+"""What a call, or a subtree, adds to a total: a plain tuple with the fields of `Totals`."""
 
 
-class Totals:
-    __slots__ = (
-        "cache_read",
-        "cache_write",
-        "calls",
-        "complete",
-        "input",
-        "other",
-        "output",
-        "tokens_in",
-        "tokens_out",
-        "unpriced",
-    )
-
-    def __init__(self) -> None:
-        self.calls = self.unpriced = self.tokens_in = self.tokens_out = 0
-        self.input = self.cache_read = self.cache_write = self.output = self.other = 0
-        self.complete = True
-
-    @property
-    def tiers(self) -> tuple[int, int, int, int, int]:
-        return self.input, self.cache_read, self.cache_write, self.output, self.other
+class Totals(NamedTuple):
+    input: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    output: int = 0
+    other: int = 0
+    tokens_in: int = 0
+    tokens_out: int = 0
+    tokens_read: int = 0
+    tokens_written: int = 0
+    savings: int = 0
+    calls: int = 0
+    unpriced: int = 0
+    inexact: int = 0
+    """Calls that are unpriced or assumed."""
 
     @property
-    def cost(self) -> int | None:
-        """None where nothing could be priced."""
-        if self.calls == self.unpriced:
-            return None
-        return self.input + self.cache_read + self.cache_write + self.output + self.other
+    def cost(self) -> int:
+        """Of the priced calls. Where there is none, the cost is unknown and not zero."""
+        return sum(self[:5])
 
-    def add_call(self, usage: Usage, price: Price) -> None:
-        self.calls += 1
-        self.tokens_in += usage.input
-        self.tokens_out += usage.output
-        if price.cost is None:
-            self.unpriced += 1
-            self.complete = False
-            return
-        if price.status == ASSUMED:
-            self.complete = False
-        fresh, cache_read, cache_write, output, other = price.tiers
-        self.input += fresh
-        self.output += output
-        if cache_read or cache_write or other:
-            self.cache_read += cache_read
-            self.cache_write += cache_write
-            self.other += other
 
-    def add(self, other: "Totals") -> None:
-        self.calls += other.calls
-        self.unpriced += other.unpriced
-        self.tokens_in += other.tokens_in
-        self.tokens_out += other.tokens_out
-        self.input += other.input
-        self.cache_read += other.cache_read
-        self.cache_write += other.cache_write
-        self.output += other.output
-        self.other += other.other
-        self.complete = self.complete and other.complete
+_new: Final = tuple.__new__
+
+
+def add_up(shares: Sequence[Share]) -> Totals:
+    """Adding many columns at once is several times as fast as adding each call as it comes."""
+    return _new(Totals, map(sum, zip(*shares))) if shares else Totals()  # noqa: B905

@@ -28,9 +28,9 @@ def coerce(kind: type, value: object) -> Any:
         return _number(value)
     if kind is bool:
         return str(value).lower() == "true"
-    if kind is str:
-        return str.__str__(value) if isinstance(value, str) else None
-    return value
+    if isinstance(value, tuple | list) and value:  # such as the finish reasons
+        value = value[0]
+    return str.__str__(value) if isinstance(value, str) else None
 
 
 def _number(value: object) -> float | None:
@@ -59,7 +59,9 @@ def read_text(text: Text, value: object, fields: list[Any], details: Details) ->
     if text.buckets and type(value) is dict and "input" in value:
         _add_up_buckets(value, fields)
     _follow(text.paths, value, fields, details)
-    if type(value) is dict and "input_tokens" in value and "cache_read_input_tokens" in value:
+    if type(value) is not dict:
+        return
+    if "input_tokens" in value and "cache_read_input_tokens" in value:
         fields[FRESH_INPUT] = coerce(int, value["input_tokens"])  # Anthropic's own way to count
     if details:  # LangChain zeroes its count of cache writes where it splits them by lifetime
         by_lifetime = details.pop("cache_write_5m_tokens", 0) + details.get("cache_write_1h_tokens", 0)
@@ -69,14 +71,14 @@ def read_text(text: Text, value: object, fields: list[Any], details: Details) ->
 
 def _add_up_buckets(buckets: dict[str, Any], fields: list[Any]) -> None:
     """Langfuse takes each detail, such as `input_cache_read`, out of `input` or `output`."""
-    for place, word in ((INPUT, "input"), (OUTPUT, "output")):
+    for field, word in ((INPUT, "input"), (OUTPUT, "output")):
         counts = [
             coerce(int, count) or 0
             for key, count in buckets.items()
             if word in key and "priority" not in key and type(count) is not dict
         ]
-        if counts and fields[place] is None:
-            fields[place] = sum(counts) if min(counts) >= 0 else IMPOSSIBLE
+        if counts and fields[field] is None:
+            fields[field] = sum(counts) if min(counts) >= 0 else IMPOSSIBLE
 
 
 def _parse(text: str, key: str | None) -> Any:

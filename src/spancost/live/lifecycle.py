@@ -32,9 +32,10 @@ def _at_exit() -> None:
 
 
 def _before_fork() -> None:
+    """The child must not get a core that another thread is halfway through a step of."""
     _forking.processors = alive()
     for processor in _forking.processors:
-        processor.before_fork()
+        processor.steps.lock.acquire()
 
 
 def _after_fork(in_child: bool) -> None:
@@ -43,7 +44,7 @@ def _after_fork(in_child: bool) -> None:
         if in_child:
             processor.after_fork_in_child()
         else:
-            processor.after_fork_in_parent()
+            processor.steps.lock.release()
 
 
 if hasattr(os, "register_at_fork"):

@@ -23,11 +23,11 @@ def run(name: str, **attributes: str | int | float | bool) -> AbstractContextMan
 def tracer(scope: str) -> trace.Tracer:
     """From the provider that spancost is on, which need not be the global one."""
     provider: trace.TracerProvider = trace.get_tracer_provider()
-    current = internals.node_in(None)
+    current = internals.current_processors()
     behind = providers.unwrap(provider, TracerProvider)
     if current is not None:
-        if behind is None or internals.processors_of(behind) is not current.downstream:
-            provider = _home(current.downstream) or provider
+        if behind is None or internals.processors_of(behind) is not current:
+            provider = _home(current) or provider
     elif (behind is None or providers.cost_processor_of(behind) is None) and (alive := lifecycle.alive()):
         provider = _home(alive[-1]) or provider
     return provider.get_tracer(scope)

@@ -26,7 +26,7 @@ def calls_text(calls: int, unpriced: int, complete: bool) -> str:
 
 
 def run_line(name: str, totals: Totals, complete: bool, money: Callable[[int], str]) -> str:
-    cost = "cost unknown" if totals.cost is None else money(totals.cost)
+    cost = "cost unknown" if totals.calls == totals.unpriced else money(totals.cost)
     calls = calls_text(totals.calls, totals.unpriced, complete)
     tokens = f"{totals.tokens_in:,} tokens in, {totals.tokens_out:,} out"
     return f"spancost: {plain_text(name)}: {cost}, {calls}, {tokens}\n"

@@ -1,4 +1,4 @@
-"""Cost metrics. A call only adds to a few integers; the SDK's work is done when metrics are collected."""
+"""Cost metrics. A call only joins a list; the SDK's work is done when metrics are collected."""
 
 import inspect
 import os
@@ -18,7 +18,7 @@ from spancost.core.call import Call
 from spancost.core.price import TIERS
 from spancost.core.recent import Recent
 from spancost.core.stamp import Stamp
-from spancost.core.totals import Totals
+from spancost.core.totals import Share, Totals, add_up
 
 PROVIDER: Final = "gen_ai.provider.name"
 TIER: Final = "spancost.tier"
@@ -36,14 +36,12 @@ MAX_GROUPS: Final = 1000
 MAX_RUN_NAMES: Final = 200
 
 _MAX_WAITING_RUNS: Final = 20_000
+_FOLD_AT: Final = 64
 _LONGEST_LABEL: Final = 200
 _OVERFLOW: Final = (("otel.metric.overflow", True),)
 
-# Places in a group's list of sums. The first five are money, in the order of `TIERS`.
-_TOKENS_IN, _READ, _WRITTEN, _TOKENS_OUT, _CALLS, _SAVINGS = range(5, 11)
-
 Labels = tuple[tuple[str, Any], ...]
-Group = tuple[str, str, str, Labels] | None  # provider, model, status and tags; None for the overflow
+Group = tuple[Any, ...] | None  # status, provider, model and then each tag; None for the overflow
 
 
 class Meter:
@@ -56,15 +54,15 @@ class Meter:
         meter = provider.get_meter("spancost", version("spancost"))
         money = f"{{{stamp.currency}}}"
         for create, name, unit, description, points in (
-            (meter.create_observable_counter, "spend", money, "What calls cost", self._spend),
-            (meter.create_observable_counter, "tokens", "{token}", "Tokens that calls used", self._tokens),
-            (meter.create_observable_counter, "calls", "{call}", "Billed calls, priced or not", self._calls),
+            (meter.create_observable_counter, "spend", money, "What calls cost", _spend),
+            (meter.create_observable_counter, "tokens", "{token}", "Tokens that calls used", _tokens),
+            (meter.create_observable_counter, "calls", "{call}", "Billed calls, priced or not", _calls),
             (
                 meter.create_observable_up_down_counter,
                 "cache.savings",
                 money,
                 "Cache-read discount less cache-write premium",
-                self._savings,
+                _savings,
             ),
         ):
             create(f"spancost.{name}", [partial(self._observe, points)], unit, description)
@@ -73,28 +71,36 @@ class Meter:
 
     def _reset(self) -> None:
         self.lock = threading.RLock()
-        self.groups: dict[Group, list[int]] = {}
+        self.groups: dict[Group, list[Share]] = {}
         self.exported: Recent[tuple[int, int], bool] = Recent(8192)
-        self._runs: deque[tuple[str, int | None, int]] = deque()
+        self._runs: deque[tuple[str, Totals]] = deque()
         self._run_names: set[str] = set()
 
-    def new_group(self, group: Group) -> list[int]:
-        return self.groups.setdefault(group if len(self.groups) < MAX_GROUPS else None, [0] * 11)
+    def shares_of(self, group: Group) -> list[Share]:
+        with self.lock:
+            fits = group in self.groups or len(self.groups) < MAX_GROUPS
+            return self.groups.setdefault(group if fits else None, [])
 
-    def add_run(self, name: str, cost: int | None, calls: int) -> None:
+    def fold(self, shares: list[Share]) -> None:
+        """Others may append or copy meanwhile, and every step leaves the sum as it was."""
+        with self.lock:
+            some = shares[:_FOLD_AT]
+            shares[: len(some)] = (add_up(some),)
+
+    def add_run(self, name: str, totals: Totals) -> None:
         if len(self._runs) < _MAX_WAITING_RUNS:
-            self._runs.append((name, cost, calls))
+            self._runs.append((name, totals))
         else:
-            self._record_run(name, cost, calls)
+            self._record_run(name, totals)
 
-    def _record_run(self, name: str, cost: int | None, calls: int) -> None:
+    def _record_run(self, name: str, totals: Totals) -> None:
         name = name[:_LONGEST_LABEL]
         if len(self._run_names) < MAX_RUN_NAMES:
             self._run_names.add(name)
         labels: Mapping[str, Any] = {RUN_NAME: name} if name in self._run_names else dict(_OVERFLOW)
-        if cost is not None:
-            self._run_cost.record(self._stamp.amount(cost), labels)
-        self._run_calls.record(calls, labels)
+        if totals.calls != totals.unpriced:
+            self._run_cost.record(self._stamp.amount(totals.cost), labels)
+        self._run_calls.record(totals.calls, labels)
 
     def _observe(self, points: Any, _options: metrics.CallbackOptions) -> list[metrics.Observation]:
         # The SDK has no observable histogram, but it collects what a callback records.
@@ -104,34 +110,36 @@ class Meter:
             except IndexError:  # another reader is collecting too
                 break
         sums: defaultdict[Labels, int] = defaultdict(int)
-        for group, values in self.groups.copy().items():
-            with self.lock:
-                values = values.copy()
-            provider, model, status, tags = group or ("", "", "", ())
+        for group, shares in self.groups.copy().items():
+            status, provider, model, *tags = group or ("", "", "")
             base = ((PROVIDER, provider or "unknown"), (GEN_AI_REQUEST_MODEL, model or "unknown"))
-            for more, value in points(values, status, tags):
+            for more, value in points(add_up(shares.copy()), status, tuple(tags)):
                 if value:
                     sums[base + more if group else _OVERFLOW] += value
-        is_money = points in (self._spend, self._savings)
+        is_money = points in (_spend, _savings)
         return [
             metrics.Observation(self._stamp.amount(value) if is_money else value, dict(labels))
             for labels, value in sums.items()
         ]
 
-    def _spend(self, values: list[int], status: str, tags: Labels) -> Iterator[tuple[Labels, int]]:
-        for tier, money in zip(TIERS, values, strict=False):
-            yield ((TIER, tier), *tags), money
 
-    def _tokens(self, values: list[int], status: str, tags: Labels) -> Iterator[tuple[Labels, int]]:
-        tokens_in, read, written, tokens_out = values[_TOKENS_IN:_CALLS]
-        for tier, count in zip(TIERS, (tokens_in - read - written, read, written, tokens_out), strict=False):
-            yield ((TIER, tier), *tags), count
+def _spend(totals: Totals, status: str, tags: Labels) -> Iterator[tuple[Labels, int]]:
+    for tier, money in zip(TIERS, totals, strict=False):
+        yield ((TIER, tier), *tags), money
 
-    def _calls(self, values: list[int], status: str, tags: Labels) -> Iterator[tuple[Labels, int]]:
-        yield ((names.STATUS, status), *tags), values[_CALLS]
 
-    def _savings(self, values: list[int], status: str, tags: Labels) -> Iterator[tuple[Labels, int]]:
-        yield (), values[_SAVINGS]
+def _tokens(totals: Totals, status: str, tags: Labels) -> Iterator[tuple[Labels, int]]:
+    cached = totals.tokens_read, totals.tokens_written
+    for tier, count in zip(TIERS, (totals.tokens_in - sum(cached), *cached, totals.tokens_out), strict=False):
+        yield ((TIER, tier), *tags), count
+
+
+def _calls(totals: Totals, status: str, tags: Labels) -> Iterator[tuple[Labels, int]]:
+    yield ((names.STATUS, status), *tags), totals.calls
+
+
+def _savings(totals: Totals, status: str, tags: Labels) -> Iterator[tuple[Labels, int]]:
+    yield (), totals.savings
 
 
 class Tally:
@@ -142,32 +150,17 @@ class Tally:
         self._tag_keys = tag_keys
 
     def add_call(self, call: Call) -> None:
-        _, _, _, usage, price, tags = call
-        status, provider, model, _, (fresh, read, written, output, other), savings, _, _ = price
-        labels: Labels = ()
-        if tags:
-            pairs = zip(self._tag_keys, tags, strict=True)
-            labels = tuple((key, value[:_LONGEST_LABEL]) for key, value in pairs if value is not None)
-        meter = self._meter
-        with meter.lock:
-            sums = meter.groups.get((provider, model, status, labels))
-            if sums is None:
-                sums = meter.new_group((provider, model, status, labels))
-            sums[_CALLS] += 1
-            sums[0] += fresh
-            sums[3] += output
-            sums[_TOKENS_IN] += usage.input
-            sums[_TOKENS_OUT] += usage.output
-            if usage.cache_read or usage.cache_write or other or savings:
-                sums[1] += read
-                sums[2] += written
-                sums[4] += other
-                sums[_READ] += usage.cache_read
-                sums[_WRITTEN] += usage.cache_write
-                sums[_SAVINGS] += savings
+        group: tuple[Any, ...] = call.price[:3]  # status, provider and model
+        if call.tags:
+            pairs = zip(self._tag_keys, call.tags, strict=True)
+            group += tuple((key, value[:_LONGEST_LABEL]) for key, value in pairs if value is not None)
+        shares = self._meter.groups.get(group) or self._meter.shares_of(group)
+        shares.append(call.share)
+        if len(shares) > _FOLD_AT:
+            self._meter.fold(shares)
 
     def add_run(self, span_id: int, name: str, totals: Totals) -> None:
-        self._meter.add_run(name, totals.cost, totals.calls)
+        self._meter.add_run(name, totals)
 
 
 class ExportTally(Tally):
@@ -189,7 +182,9 @@ class ExportTally(Tally):
 
 
 _meters: Final[WeakSet[Meter]] = WeakSet()
-_by_provider: Final[dict[int | None, Meter]] = {}  # by id, since proxies need not be hashable; None is the global
+_by_provider: Final[
+    dict[int | None, Meter]
+] = {}  # by id, since proxies need not be hashable; None is the global
 
 
 def _meter_on(provider: metrics.MeterProvider | None, stamp: Stamp) -> Meter:

@@ -1,0 +1,163 @@
+"""All that a span says besides its counts. It is worked out once for the many spans that say the same.
+
+A `Shape` is what follows from a span's keys. A `Form` is what follows from its library and its words too.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import lru_cache
+from operator import itemgetter
+from typing import Any, Final
+
+from spancost.core import keys
+from spancost.core.dialects import DIALECTS, LITELLM, Gap
+from spancost.core.keys import DETAILS, SPELLINGS, TEXTS, TYPES
+from spancost.core.library import Library, library_of
+from spancost.core.roles import CALL, OPERATION, UNSTATED
+from spancost.core.usage import Route
+from spancost.core.values import Details, coerce, read_text
+
+_MAX_FORMS: Final = 256
+_LONGEST_WORD: Final = 512
+
+# Keys whose values decide a gap, or tell what kind of call it is.
+_MARKS: Final = frozenset(
+    (*keys.KIND_KEYS, *(gap.attribute[0] for dialect in DIALECTS for gap in dialect.gaps if gap.attribute))
+)
+_KNOWN: Final = _MARKS.union(
+    *SPELLINGS.values(), DETAILS, TEXTS, keys.MODEL_TEXTS, keys.LIFETIME_TEXTS, (keys.LITELLM_MARK,)
+)
+
+
+class Form:
+    __slots__ = (
+        "cache_hit",
+        "error_type",
+        "follows",
+        "gaps",
+        "has_fresh",
+        "has_output",
+        "http_status",
+        "input_leaves_out_cache",
+        "is_gemini",
+        "is_ordinary",
+        "is_outputless",
+        "is_unfinished_stream",
+        "library",
+        "output_leaves_out_reasoning",
+        "prior",
+        "role",
+        "route",
+        "states_call",
+        "trusts_cost",
+    )
+
+    def __init__(
+        self, library: Library, role: int, fields: tuple[Any, ...], marks: tuple[tuple[str, str], ...]
+    ) -> None:
+        """In `fields`, one that varies is True where the span has it."""
+        marked = dict(marks)
+        self.route = route = Route._make(fields[keys.PROVIDER : keys.STREAMED])
+        if keys.LITELLM_MARK in marked and library.dialect is not LITELLM:
+            library = library_of("litellm", None)
+        dialect = library.dialect
+        if role == UNSTATED and (keys.LITELLM_MARK in marked or (dialect.client and route.request_model)):
+            role = CALL
+        self.library = library
+        self.role = role
+        self.follows = dialect.follows
+        self.prior: str | None = fields[keys.PRIOR_STATUS]
+        self.is_ordinary = not (self.prior or library.watched)
+        self.trusts_cost = not dialect.estimates_cost
+        self.cache_hit = bool(fields[keys.CACHE_HIT])
+        self.error_type: str | None = fields[keys.ERROR_TYPE]
+        self.http_status: int = fields[keys.HTTP_STATUS] or 0
+        self.has_fresh = bool(fields[keys.FRESH_INPUT])
+        self.has_output = bool(fields[keys.OUTPUT])
+        self.is_unfinished_stream = bool(fields[keys.STREAMED] and not fields[keys.FINISHED])
+        # Before the conventions had operation names, a provider and a model were the sign of a call.
+        self.states_call = (
+            role == UNSTATED and OPERATION not in marked and bool(route.provider and route.request_model)
+        )
+
+        models = f"{route.request_model} {route.response_model}".lower()
+        self.is_gemini = "gemini" in models
+        self.is_outputless = bool(re.search("embed|rerank", f"{models} {' '.join(marked.values()).lower()}"))
+
+        def applies(pattern: str | None) -> bool:
+            return pattern is not None and re.search(pattern, route.provider or "", re.IGNORECASE) is not None
+
+        self.input_leaves_out_cache = applies(dialect.input_leaves_out_cache) and not self.has_fresh
+        self.output_leaves_out_reasoning = applies(dialect.output_leaves_out_reasoning)
+        self.gaps: tuple[Gap, ...] = tuple(
+            gap
+            for gap in library.gaps
+            if applies(gap.provider)
+            and not self.is_outputless
+            and (gap.absent is None or gap.or_zero or not fields[gap.absent])
+            and gap.streamed in (None, bool(fields[keys.STREAMED]))
+            and (gap.attribute is None or gap.attribute[1] in marked.get(gap.attribute[0], ""))
+        )
+        """Those that may apply. The counts have the last word."""
+
+
+_form: Final = lru_cache(maxsize=1024)(Form)
+
+
+class Shape:
+    __slots__ = ("_fields", "_marks", "_texts", "details", "forms", "varying", "words")
+
+    def __init__(self, present: tuple[str, ...]) -> None:
+        chosen = [next((key for key in SPELLINGS[field] if key in present), None) for field in keys.FIELDS]
+        self._fields = [(field, key, TYPES[field]) for field, key in enumerate(chosen) if key is not None]
+        self._marks = [key for key in present if key in _MARKS]
+        texts = (
+            TEXTS if chosen[keys.REQUEST_MODEL] or chosen[keys.RESPONSE_MODEL] else TEXTS | keys.MODEL_TEXTS
+        )
+        self._texts = [(key, text) for key, text in texts.items() if key in present]
+        self.varying = tuple(key or "" for key in chosen[: len(keys.VARYING)])
+        self.details = [(key, DETAILS[key]) for key in present if key in DETAILS]
+        words = [*filter(None, chosen[len(keys.VARYING) :]), *self._marks]
+        self.words: Callable[[Mapping[str, Any]], Any] = itemgetter(*words) if words else len
+        self.forms: dict[tuple[Library, int, Any], Form] = {}
+        """By library, role and `words`. It stays empty where text has to be parsed for every span."""
+
+    def read(
+        self, library: Library, role: int, attributes: Mapping[str, Any], details: Details
+    ) -> tuple[Form, list[Any]]:
+        """The slow way, for any values at all: the span's form, and its fields that vary."""
+        fields: list[Any] = [None] * len(TYPES)
+        for field, key, kind in self._fields:
+            value = attributes[key]
+            if type(value) is not kind or (kind is str and not 0 < len(value) <= _LONGEST_WORD):
+                value = coerce(kind, value)
+                value = value[:_LONGEST_WORD] if kind is str and value else value
+            fields[field] = value
+        for key, text in self._texts:
+            read_text(text, attributes[key], fields, details)
+        varying = fields[: len(keys.VARYING)]
+        fields[: len(varying)] = [value is not None for value in varying]
+        marks = [(key, str(attributes[key])[:_LONGEST_WORD]) for key in self._marks]
+        if keys.LITELLM_MARK in attributes:
+            marks.append((keys.LITELLM_MARK, ""))
+        form = _form(library, role, tuple(fields), tuple(marks))
+        if not self._texts and all(fields[field] == bool(self.varying[field]) for field in keys.COUNTS):
+            self._remember(form, (library, role, self.words(attributes)))
+        return form, varying
+
+    def _remember(self, form: Form, key: tuple[Library, int, Any]) -> None:
+        if len(self.forms) >= _MAX_FORMS:
+            self.forms.clear()
+        if len(str(key[2])) <= _LONGEST_WORD:
+            with suppress(TypeError):  # a map among the words
+                self.forms[key] = form
+
+
+_known_shape: Final = lru_cache(maxsize=256)(Shape)
+
+
+@lru_cache(maxsize=256)
+def shape_of(attribute_keys: tuple[str, ...]) -> Shape:
+    """Some libraries number a key for each message, so many sets of keys have one shape."""
+    return _known_shape(tuple(filter(_KNOWN.__contains__, attribute_keys)))

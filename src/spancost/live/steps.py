@@ -1,0 +1,83 @@
+"""Runs the core one step at a time, whichever thread asks, and sends on the spans that it releases."""
+
+import contextvars
+import logging
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from spancost.stage import Stage
+
+_log = logging.getLogger("spancost")
+
+
+class Steps:
+    """A finalizer or a signal handler can start or end a span in the middle of a step, on the same thread.
+
+    The lock lets it in, `busy` tells it so, and it leaves its own step for afterwards.
+    """
+
+    __slots__ = ("_failed", "_on_hold", "busy", "lock", "outputs", "postponed", "runs", "unsaid")
+
+    def __init__(self, stage: Stage, on_hold: Callable[[], None]) -> None:
+        self.runs = stage.runs
+        self.outputs = stage.outputs
+        self.unsaid = stage.outputs.unsaid
+        self.lock = threading.RLock()
+        self.busy = False
+        self.postponed: deque[Callable[[], object]] = deque()
+        self._on_hold = on_hold
+        self._failed = False
+
+    def run(self, step: Callable[..., object], *args: Any, own: object = None) -> bool:
+        """False if the step had to be postponed. `own` is the span that the calling code is ending."""
+        runs = self.runs
+        with self.lock:
+            if self.busy:
+                self.postponed.append(partial(step, *args))
+                return False
+            self.busy = True
+            try:
+                try:
+                    step(*args)
+                    if runs.until_sweep <= 0:
+                        runs.sweep()
+                except Exception:
+                    self.fault()
+                while self.postponed:
+                    try:
+                        self.postponed.popleft()()
+                    except Exception:
+                        self.fault()
+                released: list[Any] = runs.released
+                runs.released = []
+            finally:
+                self.busy = False
+        if runs.holds:
+            self._on_hold()
+        if self.unsaid:
+            self.outputs.speak()
+        for node in released:
+            span, node.ended = node.ended, None
+            try:
+                if span is own is not None:
+                    node.downstream.on_end(span)
+                elif span is not None:
+                    # The caller's context is not this span's, and Logfire drops spans in a suppressed one.
+                    contextvars.Context().run(node.downstream.on_end, span)
+            except Exception:
+                _log.exception("A span processor failed on a span that spancost passed on")
+        return True
+
+    def tidy(self) -> None:
+        """Do what a step that took the lock by itself has left undone."""
+        self.run(bool)
+
+    def fault(self) -> None:
+        if not self._failed:
+            self._failed = True
+            message = "spancost failed on a span, which is exported as it is. Please report this."
+            self.unsaid.append(partial(_log.error, message, exc_info=sys.exception()))

@@ -1,1 +1,67 @@
-def register(commands): ...
+"""`spancost enrich` and `spancost show`: costs for traces in OTLP JSON files."""
+
+import argparse
+import io
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from spancost.errors import InputError
+
+if TYPE_CHECKING:
+    from spancost.stage import Stage
+
+
+def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    enrich = commands.add_parser("enrich", help="add costs to the spans in OTLP JSON files")
+    enrich.add_argument(
+        "-o", "--output", metavar="OUT", default="-", help="write JSON Lines here, not to standard output"
+    )
+    enrich.set_defaults(command=_enrich)
+    show = commands.add_parser("show", help="print each trace as a tree, with its costs explained")
+    show.set_defaults(command=_show)
+    for command in (enrich, show):
+        command.add_argument(
+            "files",
+            metavar="FILE",
+            nargs="+",
+            help="OTLP JSON or JSON Lines, gzipped or not; - is standard input",
+        )
+        command.add_argument("--config", metavar="FILE", help="the configuration (default: $SPANCOST_CONFIG)")
+
+
+def _enrich(arguments: argparse.Namespace) -> None:
+    from spancost.files.enrich import enrich
+
+    with _stage(arguments) as stage:
+        enrich(arguments.files, stage, arguments.output)
+
+
+def _show(arguments: argparse.Namespace) -> None:
+    from spancost.files.show import show
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    with _stage(arguments) as stage:
+        show(arguments.files, stage, sys.stdout)
+
+
+@contextmanager
+def _stage(arguments: argparse.Namespace) -> Iterator["Stage"]:
+    """The stage to work with. While it is in use, a failure to write becomes one line."""
+    import sqlite3
+
+    from spancost.config import load_config
+    from spancost.stage import Stage
+
+    try:
+        yield Stage(load_config(arguments.config))
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise InputError(f"cannot write to standard output or a temporary file: {error.strerror}") from None
+    except sqlite3.OperationalError as error:
+        raise InputError(
+            f"cannot write a temporary file: {error}; set TMPDIR to a folder with room"
+        ) from None

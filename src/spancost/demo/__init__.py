@@ -1,0 +1,1 @@
+"""`spancost demo`: an agent, a stand-in for its provider, and what each of its runs cost."""

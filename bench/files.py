@@ -37,6 +37,9 @@ def measure() -> list[tuple[str, float, float | None]]:
             with source.open("w", encoding="utf-8") as file:
                 file.writelines(make())
             results.append((f"enrich, {label}", ratio(source, Path(folder, "out.jsonl"), rounds), TARGET))
+        source.write_text("".join(lines(lone_calls(20_000), 512)), encoding="utf-8")
+        worst = ratio(source, Path(folder, "out.jsonl"), 2)
+        results.append(("enrich, 20,000 traces of one bare call", worst, None))
     return results
 
 
@@ -83,6 +86,19 @@ def traces(count: int, prompt: str = "") -> Iterator[Span]:
             at = start + (step + 1) * 10**6
             yield _span(trace_id, f"{rng.getrandbits(64):016x}", root_id, at, at + 900_000, attributes)
         yield _span(trace_id, root_id, "", start, start + 10**8, {"gen_ai.operation.name": "invoke_agent"})
+
+
+def lone_calls(count: int) -> Iterator[Span]:
+    """The worst case: each span is a call and a root, and comes out three times as long."""
+    for number in range(1, count + 1):
+        attributes = {
+            "gen_ai.operation.name": "chat",
+            "gen_ai.request.model": "gpt-4o",
+            "gen_ai.usage.input_tokens": 1000 + number,
+            "gen_ai.usage.output_tokens": 100,
+        }
+        start = START + number * 10**9
+        yield _span(f"{number:032x}", f"{number:016x}", "", start, start + 10**6, attributes)
 
 
 def lines(spans: Iterator[Span], size: int) -> Iterator[str]:

@@ -7,9 +7,7 @@ from importlib import import_module
 from importlib.metadata import version
 
 logging.disable(logging.WARNING)
-print(
-    f"Python {platform.python_version()}, opentelemetry-sdk {version('opentelemetry-sdk')}, {platform.machine()}"
-)
+print(f"Python {platform.python_version()}, opentelemetry-sdk {version('opentelemetry-sdk')}")
 for name in sys.argv[1:] or ("processor", "dialects", "scale", "files"):
     module = import_module(f"bench.{name}")
     print(f"\n{module.__doc__.splitlines()[0]}")

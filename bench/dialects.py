@@ -8,7 +8,7 @@ from tests.corpus import OWN, SHARED, load, spans_of, through_wrapper
 
 
 def samples():
-    """For each row of the dialect table, the first recorded span that carries a call with cached tokens."""
+    """For each dialect, the first recorded span that carries a usual call, with cached tokens if any has."""
     found = {}
     for case in load(SHARED) + load(OWN):
         spans = spans_of(case["otlp"])
@@ -16,7 +16,7 @@ def samples():
             if span.parent and "gen_ai.usage.cost" in enriched.attributes:
                 scope = span.instrumentation_scope
                 dialect = library_of(scope.name, scope.version).dialect.library
-                cached = "spancost.tier.cache_read" in enriched.attributes
+                cached = "spancost.tier.cache_read" in enriched.attributes and "1h" not in case["case"]
                 if dialect not in found or (cached and not found[dialect][0]):
                     found[dialect] = cached, dict(span.attributes), (scope.name, scope.version)
     return {dialect: sample[1:] for dialect, sample in sorted(found.items())}

@@ -47,12 +47,12 @@ def _python(name: str) -> Environment:
     digest = hashlib.sha256(inputs.encode()).hexdigest()
     stamp = folder / "built-from"
     if not (python.exists() and stamp.exists() and stamp.read_text() == digest):
-        _uv("venv", "--allow-existing", "--python", sys.executable, folder)
-        _uv("pip", "install", "--exact", "--python", python, *install)
+        uv("venv", "--allow-existing", "--python", sys.executable, folder)
+        uv("pip", "install", "--exact", "--python", python, *install)
         stamp.write_text(digest)
     packages = dict(re.findall(r"^([\w-]+)(?:\[.*\])?==(\S+)", pins, re.MULTILINE))
     return Environment((python, "-m", "e2e.apps"), packages)
 
 
-def _uv(*arguments: str | Path) -> None:
+def uv(*arguments: str | Path) -> None:
     subprocess.run([sys.executable, "-m", "uv", "--quiet", *arguments], check=True)

@@ -1,6 +1,8 @@
 """Every recorded trace gives its answer through the processor and through the exporter wrapper."""
 
+import json
 import random
+import re
 
 import pytest
 from opentelemetry.sdk.trace import SpanLimits, TracerProvider
@@ -8,7 +10,9 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 import spancost
+from spancost.core.names import WRITTEN
 from tests.corpus import cases, check, replay, spans_of, through_wrapper
+from tests.tracing import Tracing
 
 pytestmark = pytest.mark.parametrize("case", cases())
 
@@ -55,6 +59,30 @@ def test_the_wrapper_gives_what_was_billed_one_span_at_a_time(case):
             "complete": False,
         }  # a poor span had to leave before a better one came
     check_spans(case, exported)
+
+
+def test_a_trace_that_comes_again_gives_the_same_attributes(case):
+    """The first call of a kind takes the long way, and later ones may take the short one."""
+    tracing = Tracing(span_limits=SpanLimits(max_span_attributes=1000))
+    keys = [key for key in WRITTEN if key != "spancost.duplicate_of"]
+    results = []
+    for turn in range(3):
+        spans = spans_of(
+            json.loads(
+                re.sub(
+                    r'(response\.id", "value": \{"stringValue": "[^"]{9})',
+                    rf"\g<1>{turn}",
+                    json.dumps(case["otlp"]),
+                )
+            )
+        )
+        replay(spans, tracing.provider, late=())
+        tracing.provider.force_flush()
+        results.append(
+            [[span.attributes.get(key) for key in keys] for span in tracing.exporter.get_finished_spans()]
+        )
+        tracing.exporter.clear()
+    assert results[0] == results[1] == results[2]
 
 
 def test_enriching_twice_changes_nothing(case):

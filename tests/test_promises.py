@@ -30,9 +30,9 @@ class Plan:
 
 def random_call(rng, inputs):
     tokens_in, tokens_out = next(inputs), rng.randrange(1, 500)
-    response_id = rng.choice([None, f"id-{tokens_in}"])
+    response_id = rng.choice([None, f"id-{rng.random()}"])
     plan = Plan(call(tokens_in, tokens_out, id=response_id), "client")
-    for scope in rng.sample(["framework", "proxy"], rng.randrange(3)):
+    for scope in rng.sample(["framework", "proxy"], rng.choice([0, 0, 0, 1, 2])):
         counts = rng.choice([(tokens_in, tokens_out), (None, None)])
         plan = Plan(call(*counts, id=rng.choice([None, response_id])), scope, [plan])
     plan.picos = tokens_in * 2_500_000 + tokens_out * 10_000_000
@@ -49,21 +49,23 @@ def random_tree(rng, inputs, depth=0):
     return plan
 
 
-def play(seed, tracing, start_all_first, flushes=False):
-    """Spans start after their parents, and end in any order."""
+def play(seed, tracing, start_all_first, flushes=False, nested=0.0):
+    """Spans start after their parents, and end in any order. `nested` is the chance of an orderly step."""
     rng = random.Random(seed)
     inputs = iter(rng.sample(range(1, 100_000), 5000))
     roots = [random_tree(rng, inputs) for _ in range(rng.randrange(1, 3))]
     due, running, clock = [(root, None) for root in roots], [], 10**18
     while due or running:
         clock += 1000
-        if due and (start_all_first or not running or rng.random() < 0.5):
-            plan, parent = due.pop(rng.choice([-1, rng.randrange(len(due))]))
+        orderly = rng.random() < nested
+        starts = due and running and due[-1][1] is running[-1].span if orderly else rng.random() < 0.5
+        if due and (start_all_first or not running or starts):
+            plan, parent = due.pop(-1 if orderly else rng.randrange(len(due)))
             plan.span = tracing.start("span", parent, plan.attributes, plan.scope, clock)
             due += [(child, plan.span) for child in plan.children]
             running.append(plan)
         else:
-            running.pop(rng.choice([-1, rng.randrange(len(running))])).span.end(clock)
+            running.pop(-1 if orderly else rng.randrange(len(running))).span.end(clock)
         if flushes and rng.random() < 0.05:
             tracing.provider.force_flush()
     return roots
@@ -96,7 +98,7 @@ def test_each_call_counts_once_on_every_span_above_it(seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_no_span_is_lost_or_doubled_and_a_complete_root_adds_up(seed, caplog):
     tracing = Tracing(spancost.Config(hold={"spans": seed % 6}))
-    roots = play(seed, tracing, start_all_first=False, flushes=True)
+    roots = play(seed, tracing, start_all_first=False, flushes=True, nested=seed % 2 * 0.8)
     tracing.provider.shutdown()
     seen = exported(tracing.exporter.get_finished_spans())
     assert seen.keys() == {plan.span.context.span_id for root in roots for plan in root.walk()}
@@ -124,3 +126,20 @@ def test_the_processor_and_the_wrapper_give_one_answer_and_twice_changes_nothing
         ours, theirs = (seen[plan.span.context.span_id] for seen, plan in zip(results, pair, strict=True))
         assert ours.pop("spancost.duplicate_of", None) is None or theirs.pop("spancost.duplicate_of")
         assert ours == theirs
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_short_way_gives_what_the_long_way_gives(seed, monkeypatch):
+    def results():
+        tracing = Tracing()
+        for turn in range(3):
+            for root in play(seed * 3 + turn, tracing, start_all_first=False, nested=0.9):
+                tracing.provider.force_flush()
+                seen = exported(tracing.exporter.get_finished_spans())
+                for plan in root.walk():
+                    yield {**seen[plan.span.context.span_id], "spancost.duplicate_of": None}
+        yield tracing.meters.by("spancost.tokens", "spancost.tier")
+
+    short = list(results())
+    monkeypatch.setattr("spancost.core.shortcut.Shortcut.count", lambda *_: False)
+    assert short == list(results())

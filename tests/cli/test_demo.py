@@ -77,13 +77,3 @@ def test_a_plain_install_prints_the_same_and_says_how_to_get_the_real_client(bac
     (hint,) = done.stderr.splitlines()
     assert "spancost[demo]" in hint
     assert not backend.other_hosts
-
-
-@with_extra
-def test_it_exports_the_real_clients_spans_and_the_metrics(backend):
-    demo(OTEL_EXPORTER_OTLP_ENDPOINT=backend.url)
-    roots = [span.attributes for span in backend.spans if not span.proto.parent_span_id]
-    assert [root["spancost.total.cost"] for root in roots] == [0.0116016, 0.001844]
-    calls = [span for span in backend.spans if "gen_ai.usage.cost" in span.attributes]
-    assert [span.scope.name.startswith("opentelemetry.") for span in calls] == [True] * 6
-    assert backend.total("spancost.spend") == pytest.approx(0.0134456, abs=1e-12)

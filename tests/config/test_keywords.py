@@ -13,7 +13,7 @@ def test_the_defaults():
     config = Config()
     assert (config.tags, config.metric_tags) == (("team", "project", "purpose"), ())
     assert (config.console, config.metrics, config.meter_unsampled) == (False, True, True)
-    assert (config.hold.seconds, config.hold.spans) == (60, 2048)
+    assert (config.hold.seconds, config.hold.spans) == (60, 1024)
     assert (config.currency.code, config.currency.per_usd) == ("USD", 1)
 
 

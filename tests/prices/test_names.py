@@ -89,7 +89,7 @@ def test_a_model_is_found_however_it_is_written(route, entry):
 )
 def test_every_spelling_of_a_provider_is_one_provider(provider, words):
     book = PriceBook(Config())
-    assert {book.identify(Route(word, "acme"))[0] for word in words.split()} == {provider}
+    assert {book.card(Route(word, "acme")).match.provider for word in words.split()} == {provider}
 
 
 @pytest.mark.parametrize(

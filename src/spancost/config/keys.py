@@ -36,7 +36,7 @@ class Hold(Section):
 
     seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 60
     """How long one may wait."""
-    spans: NonNegativeInt = 2048
+    spans: NonNegativeInt = 1024
     """How many may wait."""
 
 

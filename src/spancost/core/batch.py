@@ -86,12 +86,12 @@ class Batches:
         roots = [root for run in touched for root in run.roots]
         for node, _ in pairs:
             node.run.end(node)
-        for node in roots:
-            if node.state == HELD:
-                node.run.give_up(node)
-        for node in list(runs.holds):
-            if node.state == HELD:
-                node.run.give_up(node, for_good=final or node.run.closed)
+        for root in roots:
+            if root.state == HELD:
+                root.run.give_up(root)
+        for held in list(runs.holds):
+            if held.state == HELD:
+                held.run.give_up(held, for_good=final or held.run.closed)
         runs.released.clear()
 
         for run in touched:

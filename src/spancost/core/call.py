@@ -25,5 +25,11 @@ class Output(Protocol):
 
     def add_call(self, call: Call) -> None: ...
 
+    def pile_for(self, price: Price) -> list[Share]:
+        """A list to which the shares of more calls at this price can be appended, in place of `add_call`."""
+
+    def fold(self, pile: list[Share]) -> None:
+        """Shorten a pile that has grown long."""
+
     def add_run(self, span_id: int, name: str, totals: Totals, complete: bool) -> None:
         """A root was released with calls below it."""

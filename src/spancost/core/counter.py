@@ -1,26 +1,27 @@
-"""Settles what each span is: the carrier of a call, which is priced and emitted, a duplicate, or a failure."""
+"""Settles what each span is: a duplicate, a failure, or the carrier of a call to price and emit."""
 
 from collections import deque
 from collections.abc import Sequence
 from itertools import islice
-from typing import Any, Final
+from typing import TYPE_CHECKING, Any, Final
 
 from spancost.core import names
 from spancost.core.call import Call, Output
-from spancost.core.node import DIRECT_CALL, HELD, RELEASED, SOME_CALL, Node
-from spancost.core.observation import NO_USAGE, Observation
+from spancost.core.node import DESCRIBED, DIRECT_CALL, HELD, RELEASED, Node
+from spancost.core.observation import FULL, NO_USAGE, Observation
 from spancost.core.once import NEAR, awaits_report, best_match, repeats_calls_below, same_id, witness
 from spancost.core.price import ASSUMED, DUPLICATE, FAILED, FREE, PRICED, REPORTED, Price, Pricer
 from spancost.core.roles import AGENT
 from spancost.core.stamp import Stamp
+from spancost.core.totals import add_up
+from spancost.core.usage import Usage
+
+if TYPE_CHECKING:
+    from spancost.core.run import Run
 
 REMEMBERED_CALLS: Final = 2048
 """How many calls back a duplicate is looked for."""
 
-_DESCRIBED: Final = SOME_CALL | DIRECT_CALL
-# The last fields of a share: calls, unpriced and inexact.
-_COUNTS: Final = (1, 0, 0), (1, 0, 1)
-_UNPRICED: Final = 1, 1, 1
 _new: Final = tuple.__new__
 
 
@@ -30,46 +31,23 @@ class Counter:
         self._stamp = stamp
         self._output = output
         self._tag_keys = tag_keys
-        self._by_id: dict[str | None, Observation] = {}
+        self.by_id: dict[str | None, Observation | Run] = {}  # a run stands for one of its receipts
         self._framework_calls: deque[Observation] = deque(maxlen=REMEMBERED_CALLS)
         self.stray_calls: deque[Observation] = deque(maxlen=REMEMBERED_CALLS)
 
     def count(self, seen: Observation) -> bool:
         """True if the span carries its call."""
-        node, form, response_id = seen.node, seen.form, seen.response_id
+        node, form = seen.node, seen.form
         run = node.run
-        calls = run.calls
-        attributes, up = node.attributes, node.up
-        holder = up
-        first = None
-        if (
-            response_id in self._by_id
-            or run.tangled
-            or (calls and calls[-1].library is not seen.library)
-            or not form.is_ordinary
-            or seen.problem
-            or node.below
-            or node.children
-            or up is None
-            or run.stray
-        ):
-            if node.state != HELD:  # it left with a provisional status
-                attributes, up = {}, node.unreleased_above()
-            if self._is_no_call(seen, attributes):
-                return False
-            first = self.find(seen)
-            if self._is_duplicate(seen, first, attributes):
-                if up is not None:
-                    up.below |= _DESCRIBED
-                return False
-            if first is not None:
-                attributes[names.DUPLICATE_OF] = f"{first.node.span_id:016x}"
-            if form.library.dialect.detached:
-                self._framework_calls.append(seen)
-            if node.children:
-                run.tangled = True
-            # A span has totals of its own only as a root, or with something below it.
-            holder = node if node.state == HELD and (up is None or node.children or node.below) else up
+        # One that is not held left with a provisional status.
+        attributes, up = (node.attributes, node.up) if node.state == HELD else ({}, node.unreleased_above())
+        if (seen.problem or form.prior) and self._is_no_call(seen, attributes):
+            return False
+        if up is not None:
+            up.below |= DESCRIBED
+        first = self.find(seen)
+        if (first or node.below or form.prior) and self._is_duplicate(seen, first, attributes):
+            return False
 
         usage = seen.usage
         if form.prior:
@@ -81,28 +59,47 @@ class Counter:
             self._stamp.price(attributes, price)
             if run.closed or (node.root is not None and node.root.state == RELEASED):
                 attributes[names.LATE] = True
-        share = (
-            price.tiers
-            + usage[:4]
-            + (price.savings,)
-            + (_UNPRICED if price.cost is None else _COUNTS[price.status == ASSUMED])
-        )
-        if first is None and not form.prior:
+        unpriced = price.cost is None
+        share = (*price.tiers, *usage[:4], price.savings, 1, unpriced, unpriced or price.status == ASSUMED)
+        if first is not None:
+            attributes[names.DUPLICATE_OF] = f"{first.node.span_id:016x}"
+        elif not form.prior:
             tags = self._tags(node) if self._tag_keys else ()
             self._output.add_call(
                 _new(Call, (run.trace_id, node.span_id, form.route, usage, price, share, tags))
             )
 
+        # A span has totals of its own only as a root, or with something below it.
+        holder = node if node.state == HELD and (up is None or node.children or node.below) else up
         if holder is not None:
             holder.take(share)
-        if up is not None:
-            up.below |= _DESCRIBED
-        if calls is None:
-            calls = run.calls = deque(maxlen=REMEMBERED_CALLS)
-        calls.append(seen)
-        if response_id:
-            self._by_id[response_id] = seen
+        if node.children:
+            run.tangled = True
+        self._remember(seen)
         return True
+
+    def unfold(self, run: "Run") -> None:
+        """Make a node and an observation from each receipt that the short way left."""
+        receipts, run.receipts = run.receipts, []
+        run.runs.until_sweep -= len(receipts)
+        for form, span_id, parent_id, start, end, share, response_id in receipts:
+            node = Node(span_id, start, form.library, {})
+            node.run, node.state, node.role = run, RELEASED, form.role
+            if (parent := run.nodes.get(parent_id)) is not None:
+                node.parent = node.up = parent
+                node.root = parent.root or parent
+                run.nodes[span_id] = node
+                if parent.shares and len(parent.shares) > 1:
+                    parent.shares = [add_up(parent.shares)]
+            seen = Observation()
+            seen.node, seen.form, seen.library, seen.role = node, form, form.library, form.role
+            seen.start, seen.end, seen.response_id = (
+                start,
+                end,
+                response_id if type(response_id) is str else None,
+            )
+            seen.usage, seen.quality, seen.witnesses = Usage(*share[5:9]), FULL, ()
+            self._remember(seen)
 
     def find(self, seen: Observation) -> Observation | None:
         """The call, already counted, that a span describes."""
@@ -110,29 +107,39 @@ class Counter:
         run = node.run
         if (seen.role == AGENT and node.below) or seen.form.prior == DUPLICATE:
             return None
-        first = self._by_id.get(seen.response_id)
-        if first is not None and same_id(seen, first):
+        if run.receipts:
+            self.unfold(run)
+        first = self.by_id.get(seen.response_id)
+        if first is not None and not isinstance(first, Observation):
+            self.unfold(first)
+            first = self.by_id.get(seen.response_id)
+        if isinstance(first, Observation) and same_id(seen, first):
             return first
         if calls := run.calls:
             if calls[-1].library is not seen.library or seen.quality == NO_USAGE:
                 run.tangled = True
             if (run.tangled or node.below) and (first := best_match(seen, reversed(calls))):
                 return first
-        if run.stray and (first := best_match(seen, reversed(self._framework_calls), across=True)):
-            return first
+        if run.stray and (run.runs.detached or self._framework_calls):
+            for framework in run.runs.detached:
+                self.unfold(framework)
+            if first := best_match(seen, reversed(self._framework_calls), across=True):
+                return first
         if self.stray_calls and (seen.library.dialect.detached or seen.form.follows):
             return best_match(seen, reversed(self.stray_calls), across=True)
         return None
 
     def forget_old_ids(self) -> None:
-        if (excess := len(self._by_id) - REMEMBERED_CALLS) > 0:
-            self._by_id = dict(islice(self._by_id.items(), excess, None))
+        if (excess := len(self.by_id) - REMEMBERED_CALLS) > 0:
+            kept = dict(islice(self.by_id.items(), excess, None))
+            self.by_id.clear()
+            self.by_id.update(kept)
 
     def provisional(self, seen: Observation) -> None:
         """Give its likeliest status to a span without usage that must leave before it is settled."""
         node = seen.node
         if node.up is not None:
-            node.up.below |= _DESCRIBED
+            node.up.below |= DESCRIBED
         if awaits_report(seen):
             self._stamp.duplicate(node.attributes, "its library reports this call on a later span")
         elif not seen.form.prior:
@@ -140,6 +147,16 @@ class Counter:
                 seen.form.route, seen.usage, node.start, seen.stated_usd, seen.form.cache_hit
             )
             self._stamp.price(node.attributes, _with_problem(price, seen))
+
+    def _remember(self, seen: Observation) -> None:
+        run = seen.node.run
+        if run.calls is None:
+            run.calls = deque(maxlen=REMEMBERED_CALLS)
+        run.calls.append(seen)
+        if seen.response_id:
+            self.by_id[seen.response_id] = seen
+        if seen.library.dialect.detached:
+            self._framework_calls.append(seen)
 
     def _is_no_call(self, seen: Observation, attributes: dict[str, Any]) -> bool:
         if seen.form.prior:
@@ -156,7 +173,7 @@ class Counter:
         if first is not None:
             witness(seen, first)
             if seen.response_id and seen.quality != NO_USAGE:
-                self._by_id[seen.response_id] = first
+                self.by_id[seen.response_id] = first
             # A call that another trace counted still belongs in this run's total, unless this is a stray.
             if first.node.run.trace_id != run.trace_id and not run.stray:
                 return False
@@ -171,7 +188,7 @@ class Counter:
     def _tags(self, node: Node) -> tuple[str | None, ...]:
         """Each tag from the span itself, else its nearest ancestor, else the resource."""
         places = [node.attributes, *(above.attributes for above in node.ancestors(NEAR))]
-        places += [root.attributes for root in ((node.root,) if node.root else node.run.roots)]
+        places += [root.attributes for root in ((node.root,) if node.root else islice(node.run.roots, 1))]
         resource = node.resource()
         values = (
             next((value for place in places if (value := place.get(key)) is not None), resource.get(key))

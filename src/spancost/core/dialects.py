@@ -28,6 +28,10 @@ class Gap(NamedTuple):
     since: Version = ()
     before: Version | None = None
 
+    @property
+    def note(self) -> str:
+        return f"{self.problem}; {self.fix}"
+
 
 class Dialect(NamedTuple):
     library: str

@@ -16,7 +16,7 @@ from spancost.core.keys import DETAILS, SPELLINGS, TEXTS, TYPES
 from spancost.core.library import Library, library_of
 from spancost.core.roles import CALL, OPERATION, UNSTATED
 from spancost.core.usage import Route
-from spancost.core.values import Details, coerce, read_text
+from spancost.core.values import Details, add_detail, coerce, read_text
 
 _MAX_FORMS: Final = 256
 _LONGEST_WORD: Final = 512
@@ -26,7 +26,7 @@ _MARKS: Final = frozenset(
     (*keys.KIND_KEYS, *(gap.attribute[0] for dialect in DIALECTS for gap in dialect.gaps if gap.attribute))
 )
 _KNOWN: Final = _MARKS.union(
-    *SPELLINGS.values(), DETAILS, TEXTS, keys.MODEL_TEXTS, keys.LIFETIME_TEXTS, (keys.LITELLM_MARK,)
+    *SPELLINGS.values(), DETAILS, TEXTS, keys.MODEL_TEXTS, (keys.RESPONSE_TEXT, keys.LITELLM_MARK)
 )
 
 
@@ -36,12 +36,13 @@ class Form:
         "error_type",
         "follows",
         "gaps",
+        "has_cost",
         "has_fresh",
         "has_output",
+        "has_quirks",
         "http_status",
         "input_leaves_out_cache",
         "is_gemini",
-        "is_ordinary",
         "is_outputless",
         "is_unfinished_stream",
         "library",
@@ -50,7 +51,6 @@ class Form:
         "role",
         "route",
         "states_call",
-        "trusts_cost",
     )
 
     def __init__(
@@ -68,8 +68,7 @@ class Form:
         self.role = role
         self.follows = dialect.follows
         self.prior: str | None = fields[keys.PRIOR_STATUS]
-        self.is_ordinary = not (self.prior or library.watched)
-        self.trusts_cost = not dialect.estimates_cost
+        self.has_cost = bool(fields[keys.STATED_COST]) and not dialect.estimates_cost
         self.cache_hit = bool(fields[keys.CACHE_HIT])
         self.error_type: str | None = fields[keys.ERROR_TYPE]
         self.http_status: int = fields[keys.HTTP_STATUS] or 0
@@ -100,24 +99,36 @@ class Form:
             and (gap.attribute is None or gap.attribute[1] in marked.get(gap.attribute[0], ""))
         )
         """Those that may apply. The counts have the last word."""
+        self.has_quirks = bool(
+            self.gaps
+            or self.input_leaves_out_cache
+            or fields[keys.REASONING]
+            or fields[keys.TOTAL]
+            or self.has_fresh
+        )
 
 
 _form: Final = lru_cache(maxsize=1024)(Form)
 
 
 class Shape:
-    __slots__ = ("_fields", "_marks", "_texts", "details", "forms", "varying", "words")
+    __slots__ = ("_detail_keys", "_fields", "_marks", "_texts", "forms", "has_rare", "varying", "words")
 
     def __init__(self, present: tuple[str, ...]) -> None:
         chosen = [next((key for key in SPELLINGS[field] if key in present), None) for field in keys.FIELDS]
-        self._fields = [(field, key, TYPES[field]) for field, key in enumerate(chosen) if key is not None]
+        self._fields: list[tuple[int, str, Any]] = [
+            (field, key, TYPES[field]) for field, key in enumerate(chosen) if key is not None
+        ]
         self._marks = [key for key in present if key in _MARKS]
         texts = (
             TEXTS if chosen[keys.REQUEST_MODEL] or chosen[keys.RESPONSE_MODEL] else TEXTS | keys.MODEL_TEXTS
         )
         self._texts = [(key, text) for key, text in texts.items() if key in present]
         self.varying = tuple(key or "" for key in chosen[: len(keys.VARYING)])
-        self.details = [(key, DETAILS[key]) for key in present if key in DETAILS]
+        self._detail_keys = [key for key in present if key in DETAILS]
+        self.has_rare = bool(
+            self._detail_keys or (chosen[keys.CACHE_WRITE] and keys.RESPONSE_TEXT in present)
+        )
         words = [*filter(None, chosen[len(keys.VARYING) :]), *self._marks]
         self.words: Callable[[Mapping[str, Any]], Any] = itemgetter(*words) if words else len
         self.forms: dict[tuple[Library, int, Any], Form] = {}
@@ -129,7 +140,7 @@ class Shape:
         """The slow way, for any values at all: the span's form, and its fields that vary."""
         fields: list[Any] = [None] * len(TYPES)
         for field, key, kind in self._fields:
-            value = attributes[key]
+            value: Any = attributes[key]
             if type(value) is not kind or (kind is str and not 0 < len(value) <= _LONGEST_WORD):
                 value = coerce(kind, value)
                 value = value[:_LONGEST_WORD] if kind is str and value else value
@@ -145,6 +156,18 @@ class Shape:
         if not self._texts and all(fields[field] == bool(self.varying[field]) for field in keys.COUNTS):
             self._remember(form, (library, role, self.words(attributes)))
         return form, varying
+
+    def needs_reading(self, attributes: Mapping[str, Any], cache_write: int) -> bool:
+        """Whether `read_details` may find any."""
+        if cache_write and keys.RESPONSE_TEXT in attributes:
+            return True
+        return any(map(attributes.get, self._detail_keys))
+
+    def read_details(self, attributes: Mapping[str, Any], details: Details) -> None:
+        for key in self._detail_keys:
+            add_detail(details, DETAILS[key], attributes[key])
+        if keys.RESPONSE_TEXT in attributes and keys.LIFETIME.paths not in details:
+            read_text(keys.LIFETIME, attributes[keys.RESPONSE_TEXT], [], details)
 
     def _remember(self, form: Form, key: tuple[Library, int, Any]) -> None:
         if len(self.forms) >= _MAX_FORMS:

@@ -305,8 +305,9 @@ MODEL_TEXTS: Final = dict.fromkeys(
 )
 """Read only where the span names no model."""
 
-LIFETIME_TEXTS: Final = {"output.value": Text("cache_write_1h_tokens", "ephemeral_1h_input_tokens")}
-"""Read only where the span has a cache write and does not say for how long."""
+RESPONSE_TEXT: Final = "output.value"
+LIFETIME: Final = Text("cache_write_1h_tokens", "ephemeral_1h_input_tokens")
+"""Read from the response only where the span has a cache write and does not say for how long."""
 
 DETAILS: Final = {key: unit for unit, keys in _DETAILS.items() for key in (*keys, RECORDED_DETAILS[unit])}
 

@@ -23,6 +23,7 @@ SOME_CALL: Final = 1
 """A span below this one describes a call."""
 DIRECT_CALL: Final = 2
 """The same, with no tool in between."""
+DESCRIBED: Final = SOME_CALL | DIRECT_CALL
 
 
 class Node:
@@ -39,10 +40,10 @@ class Node:
         "role",
         "root",
         "run",
+        "shares",
         "span_id",
         "start",
         "state",
-        "shares",
         "up",
         "waiters",
     )

@@ -140,7 +140,7 @@ def _side_by_side(seen: Observation, call: Observation) -> bool:
 
 
 def _has_open_kin(node: Node) -> bool:
-    """Whether a call's span is open right above or below, which is a better guess than one that only overlaps."""
+    """Whether a call's span is open right above or below: a better guess than one that only overlaps."""
     kin = (*islice(node.children or (), NEAR), *node.ancestors(1))
     return any(other.state == OPEN and other.likely_role() == CALL for other in kin)
 
@@ -158,7 +158,7 @@ def _model_stems(seen: Observation) -> set[str]:
 
 def _kinship(one: Node, other: Node) -> int:
     for lower, upper in ((other, one), (one, other)):
-        between = []
+        between: list[Node] = []
         for node in lower.ancestors(NEAR):
             if node is upper:
                 return _THROUGH_TOOL if any(n.likely_role() == TOOL for n in between) else _DIRECT

@@ -2,6 +2,7 @@
 
 from typing import Final, NamedTuple, Protocol
 
+from spancost.core.tariff import Tariff
 from spancost.core.usage import Route, Usage
 
 PER_USD: Final = 10**12
@@ -53,6 +54,10 @@ class Pricer(Protocol):
         `stated_usd` is an amount found on the span. It wins only where the route leads to a gateway
         that reports what it really billed. `cache_hit` says that a gateway replayed the answer.
         """
+        ...
+
+    def tariff(self, route: Route, time_ns: int) -> Tariff | None:
+        """The route's flat rates at that time, if it has any. They give what `price` gives."""
         ...
 
     def remedy(self, route: Route) -> str:

@@ -1,7 +1,7 @@
 """Reads an `Observation` from a span's attributes, in any dialect."""
 
 import re
-from typing import TYPE_CHECKING, Any, Final
+from typing import TYPE_CHECKING, Final
 
 from spancost.core import keys
 from spancost.core.form import Form, shape_of
@@ -9,7 +9,7 @@ from spancost.core.observation import FULL, NO_USAGE, PARTIAL, Observation
 from spancost.core.price import ASSUMED, FAILED, INVALID_USAGE, MISSING_USAGE
 from spancost.core.roles import AGENT, CALL, UNSTATED
 from spancost.core.usage import Usage
-from spancost.core.values import IMPOSSIBLE, Details, add_detail, coerce, read_text
+from spancost.core.values import IMPOSSIBLE, Details, coerce
 
 if TYPE_CHECKING:
     from spancost.core.node import Node
@@ -40,11 +40,8 @@ def read(node: "Node", role: int) -> Observation | None:
         form, (*counts, response_id, stated) = shape.read(node.library, role, attributes, details)
         tokens_in, tokens_out, cache_read, cache_write, reasoning, total, fresh_in = [n or 0 for n in counts]
         bits = tokens_in | tokens_out | cache_read | cache_write | reasoning | total | fresh_in
-    for key, unit in shape.details:
-        if attributes[key]:
-            add_detail(details, unit, attributes[key])
-    if cache_write and "output.value" in attributes and "cache_write_1h_tokens" not in details:
-        read_text(keys.LIFETIME_TEXTS["output.value"], attributes["output.value"], [], details)
+    if shape.has_rare and shape.needs_reading(attributes, cache_write):
+        shape.read_details(attributes, details)
     if details and not all(0 < count <= MAX_TOKENS for count in details.values()):
         bits = IMPOSSIBLE
 
@@ -61,7 +58,7 @@ def read(node: "Node", role: int) -> Observation | None:
     seen.start = node.start - form.follows
     seen.end, error = node.outcome()
     seen.response_id = response_id if type(response_id) is str and not form.cache_hit else None
-    seen.stated_usd = coerce(float, stated) if stated is not None and form.trusts_cost else None
+    seen.stated_usd = coerce(float, stated) if form.has_cost else None
     seen.witnesses = ()
 
     note = None
@@ -81,32 +78,11 @@ def read(node: "Node", role: int) -> Observation | None:
         elif tokens_out and not (tokens_in or cached):
             note = "the span has no input count, so only output is priced"
 
-    # The counts are believed where they show what is left out. Otherwise the dialect is.
-    if (cached := cache_read + cache_write) and (
-        cached > tokens_in
-        or form.input_leaves_out_cache
-        or (tokens_in == fresh_in if form.has_fresh else total == tokens_in + cached + tokens_out)
-    ):
-        tokens_in += cached
-    if reasoning:
-        if (
-            reasoning > tokens_out
-            or total == tokens_in + tokens_out + reasoning
-            or form.output_leaves_out_reasoning
-        ):
-            tokens_out += reasoning
-    elif total and total > tokens_in + tokens_out:
-        if form.is_gemini:  # only the total shows its thinking
-            reasoning = total - tokens_in - tokens_out
-            tokens_out += reasoning
-        elif note is None:
-            note = "the total count is more than input and output, and the rest is not priced"
-    seen.usage = usage = _new(
-        Usage, (tokens_in, tokens_out, cache_read, cache_write, reasoning, details or None)
+    tokens_in, tokens_out, reasoning, doubt = make_inclusive(
+        form, tokens_in, tokens_out, cache_read, cache_write, reasoning, total, fresh_in
     )
-    if form.gaps and note is None:
-        note = _first_gap(form, usage)
-
+    seen.usage = _new(Usage, (tokens_in, tokens_out, cache_read, cache_write, reasoning, details or None))
+    note = note or doubt
     if note is None or form.prior:  # whoever priced a call first owns it
         seen.quality = FULL
         seen.problem = None
@@ -116,12 +92,46 @@ def read(node: "Node", role: int) -> Observation | None:
     return seen
 
 
-def _first_gap(form: Form, usage: Any) -> str | None:
+def make_inclusive(
+    form: Form,
+    tokens_in: int,
+    tokens_out: int,
+    read: int,
+    written: int,
+    reasoning: int,
+    total: int,
+    fresh: int,
+) -> tuple[int, int, int, str | None]:
+    """Input with its cached tokens, output with its reasoning, the reasoning, and what may still be missing.
+
+    The counts are believed where they show what is left out. Otherwise the dialect is.
+    """
+    if (cached := read + written) and (
+        cached > tokens_in
+        or form.input_leaves_out_cache
+        or (tokens_in == fresh if form.has_fresh else total == tokens_in + cached + tokens_out)
+    ):
+        tokens_in += cached
+    rest = total - tokens_in - tokens_out
+    if reasoning:
+        if reasoning > tokens_out or reasoning == rest or form.output_leaves_out_reasoning:
+            tokens_out += reasoning
+    elif rest > 0:
+        if not form.is_gemini:
+            return (
+                tokens_in,
+                tokens_out,
+                0,
+                "the total count is more than input and output, and the rest is not priced",
+            )
+        tokens_out += rest  # only the total shows its thinking
+        reasoning = rest
     for gap in form.gaps:
-        # A gap that a zero opens is about a count, and those have the same order in `keys` as in `Usage`.
-        if usage.input >= gap.min_input and not (gap.or_zero and usage[gap.absent]):
-            return f"{gap.problem}; {gap.fix}"
-    return None
+        if tokens_in >= gap.min_input and not (
+            gap.or_zero and (read if gap.absent == keys.CACHE_READ else written)
+        ):
+            return tokens_in, tokens_out, reasoning, gap.note
+    return tokens_in, tokens_out, reasoning, None
 
 
 def _without_usage(seen: Observation, status: str, note: str) -> Observation:

@@ -16,7 +16,7 @@ from spancost.core.observation import FULL, Observation
 from spancost.core.reader import read
 from spancost.core.roles import AGENT, CALL, PLAIN, TOOL, UNSTATED, role_of
 from spancost.core.totals import Totals, add_up
-from spancost.core.undecided import decide_all, may_wait, offer
+from spancost.core.undecided import decide_all, offer
 
 if TYPE_CHECKING:
     from spancost.core.runs import Runs
@@ -30,6 +30,7 @@ _NO_ATTRIBUTES: Final[dict[str, Any]] = {}
 class Run:
     __slots__ = (
         "agents",
+        "caller",
         "calls",
         "closed",
         "demoted",
@@ -38,6 +39,7 @@ class Run:
         "modelled",
         "nodes",
         "pruned",
+        "receipts",
         "roots",
         "runs",
         "stray",
@@ -51,9 +53,11 @@ class Run:
         self.runs = runs
         self.trace_id = trace_id
         self.nodes: dict[int | None, Node] = {}
-        self.roots: tuple[Node, ...] = ()  # those not yet released; a trace can enter a process twice
+        self.roots: dict[Node, None] = {}  # those not yet released; a trace can enter a process twice
         self.libraries: tuple[Library, ...] = ()  # the known ones that have started a span here
         self.calls: deque[Observation] | None = None  # the latest that were counted
+        self.receipts: list[tuple[Any, ...]] = []  # of later ones, which took the short way
+        self.caller: Library | None = None  # the library whose calls may take it
         self.undecided: dict[Node, Observation] = {}
         self.agents: dict[Node, Observation] = {}  # held agent spans that have usage
         self.unreleased = 0
@@ -74,8 +78,9 @@ class Run:
         node.state = HELD
         if role >= AGENT:
             seen = read(node, role)
-            if names.COST in attributes:
-                _set_estimate_aside(attributes, seen)
+            self.caller = None
+            if names.COST in attributes and (seen is None or not seen.form.prior):
+                attributes[names.REPORTED_COST] = attributes.pop(names.COST)  # since backends add costs up
             if seen is None:
                 node.role = AGENT if role == AGENT else PLAIN
             elif seen.role == AGENT or (seen.role == UNSTATED and node.children and self._may_add_up(seen)):
@@ -96,37 +101,11 @@ class Run:
         else:
             self._release(node)
 
-    def end_leaf(self, node: Node, parent: Node, role: int) -> bool:
-        """Count a call that was never placed in the tree, since nothing started below it.
-
-        This is the short way for the usual call. False, with nothing changed, where it is not enough.
-        """
-        node.run = self
-        node.parent = node.up = parent
-        node.root = parent.root or parent
-        node.role = role
-        node.state = HELD
-        runs = self.runs
-        seen = read(node, role)
-        if seen is None or seen.role == AGENT or self.undecided or runs.strays:
-            return False
-        if (seen.quality != FULL or self.stray) and may_wait(self, seen):
-            return False
-        attributes = node.attributes
-        if names.COST in attributes:
-            _set_estimate_aside(attributes, seen)
-        if node.library.watched and node.library not in self.libraries:
-            runs.meet(node)
-        self.modelled = True
-        runs.counter.count(seen)
-        node.state = RELEASED
-        node.attributes = _NO_ATTRIBUTES
-        self.nodes[node.span_id] = node
-        runs.until_sweep -= 1
-        return True
-
     def catch_up(self) -> None:
-        """Place the spans that have started since the last step. An input that puts that off overrides this."""
+        """Place the spans that have started since the last step, for an input that puts that off."""
+
+    def forget_ended(self) -> None:
+        """Let go of the spans that ended without being placed."""
 
     def advance(self, nodes: list[Node]) -> None:
         """Take each node as far as it can go, and then those that waited for it."""
@@ -179,9 +158,9 @@ class Run:
 
     def _may_add_up(self, seen: Observation) -> bool:
         """False where a span's only child is waiting to see whether the span describes the same call."""
-        child, *others = seen.node.children or ()
-        waiting = self.undecided.get(child)
-        return bool(others) or waiting is None or waiting.usage.input != seen.usage.input
+        children = seen.node.children or {}
+        waiting = self.undecided.get(next(iter(children)))
+        return len(children) > 1 or waiting is None or waiting.usage.input != seen.usage.input
 
     def _lingers(self, node: Node) -> bool:
         """Whether a span that is made after the fact may still turn up below this one."""
@@ -248,7 +227,7 @@ class Run:
     def _close(self, root: Node) -> None:
         if self.undecided and len(self.roots) == 1:
             decide_all(self, [node for node in self.undecided if node.state == RELEASED], force=True)
-        self.roots = tuple(other for other in self.roots if other is not root) if len(self.roots) > 1 else ()
+        del self.roots[root]
         self.closed = not self.roots
 
     def _leave_children(self, node: Node) -> None:
@@ -279,9 +258,3 @@ class Run:
         runs.stamp.totals(node.attributes, totals, complete, is_root)
         if is_root and totals.calls:
             runs.output.add_run(node.span_id, node.name(), totals, complete and not totals.inexact)
-
-
-def _set_estimate_aside(attributes: dict[str, Any], seen: Observation | None) -> None:
-    """Backends add up every span's cost, so a library's own must not stay under that name."""
-    if seen is None or not seen.form.prior:
-        attributes[names.REPORTED_COST] = attributes.pop(names.COST)

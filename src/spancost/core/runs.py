@@ -1,6 +1,5 @@
 """All the runs that one stage knows, in bounded memory. Not thread-safe: its input serialises the steps."""
 
-from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any, Final
 
@@ -8,7 +7,6 @@ from spancost.core.call import Output
 from spancost.core.counter import Counter
 from spancost.core.holds import Holds
 from spancost.core.node import FORGOTTEN, HELD, OPEN, RELEASED, UNSEEN, Node
-from spancost.core.observation import Observation
 from spancost.core.price import Pricer
 from spancost.core.recent import Recent
 from spancost.core.roles import AGENT
@@ -35,6 +33,7 @@ class Runs:
         tag_keys: Sequence[str] = (),
         max_held: int | None = None,
     ) -> None:
+        self.pricer = pricer
         self.stamp = stamp
         self.output = output
         self.tag_keys = tag_keys
@@ -47,7 +46,7 @@ class Runs:
         self.linger = False  # roots wait briefly for a library that makes its spans after the fact
         self.new_run: Callable[[Runs, int], Run] = Run
         self.recall: Callable[[Any], Node | None] = lambda hint: None
-        self.retired: Recent[int, deque[Observation]] = Recent(128)
+        self.retired: Recent[int, Run] = Recent(128)
         self.forgotten: Recent[int, bool] = Recent(MAX_OPEN)
         self._max_held = max_held
         self.until_sweep = _SWEEP_EVERY  # the input calls `sweep` once this has run down
@@ -56,6 +55,9 @@ class Runs:
         """Place a live span. `recall(hint)` is asked for a local parent that is not in the index."""
         run = self.by_trace.get(trace_id)
         parent = None if run is None else run.nodes.get(parent_id)
+        if parent is None and run is not None and run.receipts:
+            self.counter.unfold(run)
+            parent = run.nodes.get(parent_id)
         if parent is None and parent_id is not None and not remote:
             parent = self._lost_parent(trace_id, parent_id, hint)
             run = self.by_trace.get(trace_id)
@@ -92,8 +94,9 @@ class Runs:
 
     def enter(self, run: Run, returning: bool) -> Run:
         self.by_trace[run.trace_id] = run
-        if returning and (calls := self.retired.get(run.trace_id)) is not None:
-            run.calls = deque(calls, maxlen=calls.maxlen)
+        if returning and (before := self.retired.get(run.trace_id)) is not None:
+            self.counter.unfold(before)
+            run.calls = before.calls
             run.tangled = True
             run.closed = not run.roots
         return run
@@ -108,7 +111,7 @@ class Runs:
 
     def add_root(self, node: Node) -> None:
         run = node.run
-        run.roots += (node,)
+        run.roots[node] = None
         run.closed = False
         run.stray = node.library.dialect.client
 
@@ -119,13 +122,15 @@ class Runs:
         if self.by_trace.get(run.trace_id) is run:
             del self.by_trace[run.trace_id]
         run.nodes.clear()
-        if (calls := run.calls) is not None:
-            run.calls = None
-            while len(calls) > _LAST_CALLS:
-                calls.popleft()
-            self.retired.put(run.trace_id, calls)
-            if run.stray:
-                self.counter.stray_calls.extend(calls)
+        run.forget_ended()
+        if run.modelled:
+            self.until_sweep -= len(run.receipts)
+            self.retired.put(run.trace_id, run)
+            if calls := run.calls:
+                while len(calls) > _LAST_CALLS:
+                    calls.popleft()
+                if run.stray:
+                    self.counter.stray_calls.extend(calls)
         if self.detached and self.detached.pop(run, True) is None and not self.detached:
             for stray in list(self.strays):
                 stray.advance(list(stray.undecided))
@@ -153,12 +158,15 @@ class Runs:
             run.catch_up()
             if not run.unreleased:
                 self.retire(run)
+        for run in runs[:-1024]:
+            run.forget_ended()
         self.until_sweep = _SWEEP_EVERY
         self.counter.forget_old_ids()
         if sum(len(run.nodes) for run in runs) <= _SWEEP_EVERY:
             return
         for run in runs:
             run.catch_up()
+            run.forget_ended()
             if len(run.nodes) > run.unreleased:
                 run.nodes = {key: node for key, node in run.nodes.items() if node.state != RELEASED}
         count = sum(run.unreleased for run in runs)
@@ -210,12 +218,12 @@ class Runs:
 
     def _lost_parent(self, trace_id: int, parent_id: int, hint: Any) -> Node | None:
         parent = self.recall(hint)
-        if parent is not None and parent.span_id == parent_id and parent.run.runs is self:
-            if parent.state != RELEASED or parent.run.roots:
-                self.restore(parent)
-                return parent
+        ours = parent is not None and parent.span_id == parent_id and parent.run.runs is self
+        if parent is not None and ours and (parent.state != RELEASED or parent.run.roots):
+            self.restore(parent)
+            return parent
         run = self.by_trace.get(trace_id)
         if run is not None and run.roots:
-            self.restore(run.roots[-1])
-            return run.roots[-1]
+            self.restore(root := next(reversed(run.roots)))
+            return root
         return None

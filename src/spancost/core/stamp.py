@@ -10,7 +10,8 @@ from spancost.core.values import coerce
 
 Attributes = dict[str, Any]
 
-_INPUT, _CACHE_READ, _CACHE_WRITE, _OUTPUT, _OTHER = names.TIER
+_OF_CALL = (*names.TIER, names.COST)
+_OF_ROOT = (*names.TOTAL_TIER, names.TOTAL_COST)
 
 
 class Stamp:
@@ -25,29 +26,29 @@ class Stamp:
         return money / self._scale
 
     def price(self, attributes: Attributes, price: Price) -> None:
-        status, _, _, cost, tiers, _, entry, note = price
-        attributes[names.STATUS] = status
-        if note is not None:
-            attributes[names.NOTE] = note
-        if cost is None:
-            return
+        attributes.update(self.labels(price))
+        if price.cost is not None:
+            self.money(attributes, price.tiers)
+
+    def labels(self, price: Price) -> Attributes:
+        labels: Attributes = {names.STATUS: price.status}
+        if price.note is not None:
+            labels[names.NOTE] = price.note
+        if price.cost is not None:
+            if price.entry is not None:
+                labels[names.PRICE] = price.entry
+            if self._scale != PER_USD:
+                labels[names.PER_USD] = self._per_usd
+        return labels
+
+    def money(self, attributes: Attributes, tiers: tuple[int, ...], keys: tuple[str, ...] = _OF_CALL) -> None:
         scale = self._scale
-        attributes[names.COST] = cost / scale
-        fresh, cache_read, cache_write, output, other = tiers
-        if fresh:
-            attributes[_INPUT] = fresh / scale
-        if cache_read:
-            attributes[_CACHE_READ] = cache_read / scale
-        if cache_write:
-            attributes[_CACHE_WRITE] = cache_write / scale
-        if output:
-            attributes[_OUTPUT] = output / scale
-        if other:
-            attributes[_OTHER] = other / scale
-        if entry is not None:
-            attributes[names.PRICE] = entry
-        if scale != PER_USD:
-            attributes[names.PER_USD] = self._per_usd
+        cost = 0
+        for place in (0, 1, 2, 3, 4):
+            if tier := tiers[place]:
+                cost += tier
+                attributes[keys[place]] = tier / scale
+        attributes[keys[5]] = cost / scale
 
     def duplicate(self, attributes: Attributes, note: str, carrier: int | None = None) -> None:
         for key in names.OF_PRICE:
@@ -58,18 +59,18 @@ class Stamp:
             attributes[names.DUPLICATE_OF] = f"{carrier:016x}"
 
     def totals(self, attributes: Attributes, totals: Totals, complete: bool, is_root: bool) -> None:
-        scale = self._scale
-        if totals.calls != totals.unpriced:
-            attributes[names.TOTAL_COST] = totals.cost / scale
-        attributes[names.TOTAL_CALLS] = totals.calls
-        attributes[names.TOTAL_UNPRICED] = totals.unpriced
-        attributes[names.TOTAL_INPUT] = totals.tokens_in
-        attributes[names.TOTAL_OUTPUT] = totals.tokens_out
-        attributes[names.TOTAL_COMPLETE] = complete and not totals.inexact
+        _, _, _, _, _, tokens_in, tokens_out, _, _, _, calls, unpriced, inexact = totals
+        if calls != unpriced:
+            if is_root:
+                self.money(attributes, totals, _OF_ROOT)
+            else:
+                attributes[names.TOTAL_COST] = totals.cost / self._scale
+        attributes[names.TOTAL_CALLS] = calls
+        attributes[names.TOTAL_UNPRICED] = unpriced
+        attributes[names.TOTAL_INPUT] = tokens_in
+        attributes[names.TOTAL_OUTPUT] = tokens_out
+        attributes[names.TOTAL_COMPLETE] = complete and not inexact
         if is_root:
-            for key, money in zip(names.TOTAL_TIER, totals, strict=False):
-                if money:
-                    attributes[key] = money / scale
             attributes[names.CURRENCY] = self.currency
 
     def totals_again(

@@ -62,12 +62,6 @@ def _decide(seen: Observation) -> None:
         offer(seen)
 
 
-def may_wait(run: "Run", seen: Observation) -> bool:
-    if (run.stray and run.runs.detached) or seen.quality == NO_USAGE:
-        return True
-    return seen.quality != FULL and _open_witness(run, seen) is not None
-
-
 def _awaits_more(run: "Run", seen: Observation) -> bool:
     """Whether another span may yet describe this call. If so, the span is made to wait for it."""
     if seen.form.prior == DUPLICATE or (seen.problem and seen.problem[0] == FAILED):

@@ -13,7 +13,6 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
 import spancost
 from spancost.config import load_config
-from spancost.core.library import library_of
 from spancost.demo.agent import Chat, travel_agent
 from spancost.demo.clients import plain_client, traced_client
 from spancost.demo.provider import PACKING, TRIP, stand_in
@@ -21,6 +20,7 @@ from spancost.errors import InputError
 from spancost.files.explain import name_text, observe, summary
 from spancost.files.tree import Row, draw
 from spancost.live import otlp
+from spancost.live.exporter import library_behind
 
 
 def run_demo() -> None:
@@ -66,8 +66,7 @@ def _client(base_url: str) -> Chat:
 def _rows(spans: Sequence[ReadableSpan], currency: str) -> Iterator[Row]:
     # Siblings end in the order in which they started, and a coarse clock may give them equal times.
     for order, span in enumerate(spans):
-        attributes, scope = dict(span.attributes or {}), span.instrumentation_scope
-        library = library_of(scope.name, scope.version) if scope else library_of("", None)
+        attributes, library = dict(span.attributes or {}), library_behind(span)
         amount, remark = summary(attributes, observe(attributes, library, 0), currency)
         parent_id = span.parent.span_id if span.parent else None
         yield Row(order, span.context.span_id, parent_id, name_text(span.name), amount, remark)

@@ -13,7 +13,7 @@ from opentelemetry.trace import StatusCode
 
 from spancost.config import Config, load_config
 from spancost.core.batch import Batches, Ended
-from spancost.core.library import library_of
+from spancost.core.library import Library, library_of
 from spancost.live.copies import with_attributes
 from spancost.outputs.metrics import ExportTally
 from spancost.stage import Stage
@@ -81,14 +81,19 @@ class CostSpanExporter(SpanExporter):
         return [with_attributes(span, each.attributes) for span, each in zip(spans, ended, strict=True)]
 
 
+def library_behind(span: ReadableSpan) -> Library:
+    scope = span.instrumentation_scope
+    return library_of(scope.name, scope.version) if scope else library_of("", None)
+
+
 def _ended(span: ReadableSpan) -> Ended:
-    context, parent, scope, status = span.context, span.parent, span.instrumentation_scope, span.status
+    context, parent, status = span.context, span.parent, span.status
     return Ended(
         context.trace_id,
         context.span_id,
         parent.span_id if parent is not None and parent.span_id else None,
         parent is not None and parent.is_remote,
-        library_of(scope.name, scope.version) if scope else library_of("", None),
+        library_behind(span),
         span.name,
         span.start_time or 0,
         span.end_time or 0,

@@ -10,7 +10,8 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExport
 
 from spancost.config import Config, load_config
 from spancost.errors import ConfigError
-from spancost.live import internals, otlp, providers
+from spancost.live import otlp, providers
+from spancost.live.internals import wiring
 from spancost.live.processor import CostSpanProcessor
 from spancost.live.sampling import record_unsampled
 
@@ -24,7 +25,7 @@ def instrument(
     tracer_provider: trace.TracerProvider | None = None,
     meter_provider: metrics.MeterProvider | None = None,
 ) -> CostSpanProcessor | None:
-    """Add costs to the spans of a tracer provider, by default the one in use. Call it after tracing is set up.
+    """Add costs to the spans of a tracer provider, by default the one in use. Call it after tracing set-up.
 
     With no provider, it builds one from the `OTEL_*` variables. Returns the processor, or None if there was
     nothing to join. A second call adds nothing.
@@ -34,8 +35,8 @@ def instrument(
         joined = _providers_to_join(tracer_provider, settings)
         if not joined:
             _log.warning(
-                "spancost found no tracer provider, so it does nothing. Call spancost.instrument() after your "
-                "tracing set-up, or set OTEL_EXPORTER_OTLP_ENDPOINT or SPANCOST_CONSOLE=1."
+                "spancost found no tracer provider, so it does nothing. Call spancost.instrument() after "
+                "your tracing set-up, or set OTEL_EXPORTER_OTLP_ENDPOINT or SPANCOST_CONSOLE=1."
             )
             return None
         processor = next(filter(None, map(providers.cost_processor_of, joined)), None)
@@ -46,7 +47,7 @@ def instrument(
         for provider in joined:
             if processor.config.meter_unsampled and (processor.config.metrics or processor.config.console):
                 record_unsampled(provider)
-            processors = internals.processors_of(provider)
+            processors = wiring.processors_of(provider)
             if providers.cost_processor_of(provider) is None:
                 TracerProvider.add_span_processor(provider, processor)  # Phoenix's own drops its exporter
             processor.provider_met(processors, provider.sampler)

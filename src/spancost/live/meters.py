@@ -67,8 +67,8 @@ class _Quiet(logging.Filter):
         if result is not MetricExportResult.SUCCESS and not self._said:
             self._said = True
             _log.warning(
-                "%s did not take cost metrics (%.200s). Spans still carry their costs, and spancost keeps trying "
-                "quietly. Set OTEL_EXPORTER_OTLP_METRICS_ENDPOINT to send metrics elsewhere, or "
+                "%s did not take cost metrics (%.200s). Spans still carry their costs, and spancost keeps "
+                "trying quietly. Set OTEL_EXPORTER_OTLP_METRICS_ENDPOINT to send metrics elsewhere, or "
                 "SPANCOST_METRICS=0 to stop.",
                 self._place,
                 " ".join(self._cause.split()),

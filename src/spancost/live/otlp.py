@@ -10,7 +10,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SimpleSpanProcessor
 
 from spancost.errors import ConfigError
-from spancost.live import internals
+from spancost.live.internals import exporters, wiring
 
 _PACKAGE = "opentelemetry.exporter.otlp.proto"
 _CLASSES = {
@@ -52,16 +52,16 @@ def metrics_beside_spans(provider: TracerProvider) -> Destination | None:
         "OTEL_EXPORTER_OTLP_METRICS_ENDPOINT"
     ):
         return None
-    for processor in internals.members(internals.processors_of(provider)):
+    for processor in wiring.members(wiring.processors_of(provider)):
         if type(processor) not in (BatchSpanProcessor, SimpleSpanProcessor):
             continue
         try:
             exporter = processor.span_exporter  # type: ignore[attr-defined]
             if type(exporter).__module__ == f"{_PACKAGE}.grpc.trace_exporter":
-                settings = internals.grpc_settings(exporter)
+                settings = exporters.grpc_settings(exporter)
                 return Destination(_exporter("grpc", "metrics", **settings), _place(settings["endpoint"]))
             if type(exporter).__module__ == f"{_PACKAGE}.http.trace_exporter":
-                settings = internals.http_settings(exporter)
+                settings = exporters.http_settings(exporter)
                 if settings["endpoint"].endswith("/v1/traces"):
                     settings["endpoint"] = settings["endpoint"].removesuffix("traces") + "metrics"
                     return Destination(_exporter("http", "metrics", **settings), _place(settings["endpoint"]))

@@ -12,7 +12,8 @@ from opentelemetry.sdk.trace import SpanProcessor
 from opentelemetry.sdk.trace.sampling import Sampler
 
 from spancost.config import Config, load_config
-from spancost.live import internals, lifecycle
+from spancost.live import lifecycle
+from spancost.live.internals import probe, spans, wiring
 from spancost.live.sampling import hides_spans
 from spancost.live.steps import Steps
 from spancost.live.ticker import Ticker
@@ -22,7 +23,7 @@ from spancost.stage import Stage
 _log = logging.getLogger("spancost")
 
 
-class CostSpanProcessor(internals.Interceptor):
+class CostSpanProcessor(spans.Interceptor):
     """Prices each model call and puts the total on every span above it.
 
     Add it before or after the processors that export. `config` is a path or a `Config`. Metrics go to
@@ -35,7 +36,7 @@ class CostSpanProcessor(internals.Interceptor):
         *,
         meter_provider: MeterProvider | None = None,
     ) -> None:
-        internals.check()
+        probe.check()
         self.config = load_config(config)
         self.own_meter_provider: Any = None  # one that `instrument` made, which flushes and stops with this
         self._stage = Stage(self.config, Tally, meter_provider, self.config.hold.spans)
@@ -49,10 +50,10 @@ class CostSpanProcessor(internals.Interceptor):
         if processors in self._met:
             return
         self._met.add(processors)
-        members = internals.members(processors)
+        members = wiring.members(processors)
         others = [other for other in members if not isinstance(other, CostSpanProcessor)]
         for processor in (processors, *others):
-            internals.call_first(processor, self.release_held)
+            wiring.call_first(processor, self.release_held)
         if members and not others and not self.config.console:
             self._say_once(
                 "spancost found no exporter on its tracer provider, so priced spans go nowhere. Add one with "
@@ -97,6 +98,7 @@ class CostSpanProcessor(internals.Interceptor):
         self._stage.runs.released.clear()
         self.steps.unsaid.clear()
         reset_meters()  # again, since the flush may have counted calls that the parent will count
+        self.shortcut.plans.clear()
         self._start_clock()
 
     def _start_clock(self) -> None:
@@ -106,7 +108,8 @@ class CostSpanProcessor(internals.Interceptor):
             self._ticker.start()
 
     def _tick(self) -> None:
-        self._stage.book.refresh()
+        if self._stage.book.refresh():
+            self.steps.run(self.shortcut.plans.clear)
         with self._sending:
             self.steps.run(self._expire)
 

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 
-from spancost.live import internals
+from spancost.live.internals import wiring
 from spancost.live.processor import CostSpanProcessor
 
 P = TypeVar("P")
@@ -28,7 +28,7 @@ def in_use() -> list[TracerProvider]:
     """
     found: list[Any] = [trace.get_tracer_provider()]
     if (phoenix := sys.modules.get("phoenix.otel")) is not None:
-        found += internals.instances(phoenix.TracerProvider)
+        found += wiring.instances(phoenix.TracerProvider)
     if (langfuse := sys.modules.get("langfuse._client.resource_manager")) is not None:
         clients = langfuse.LangfuseResourceManager._instances.values()
         found += [getattr(client, "tracer_provider", None) for client in clients]
@@ -36,5 +36,5 @@ def in_use() -> list[TracerProvider]:
 
 
 def cost_processor_of(provider: TracerProvider) -> CostSpanProcessor | None:
-    processors = internals.nested(internals.processors_of(provider))
+    processors = wiring.nested(wiring.processors_of(provider))
     return next((processor for processor in processors if isinstance(processor, CostSpanProcessor)), None)

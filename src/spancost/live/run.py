@@ -6,7 +6,8 @@ from weakref import WeakKeyDictionary, ref
 from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 
-from spancost.live import internals, lifecycle, providers
+from spancost.live import lifecycle, providers
+from spancost.live.internals import spans, wiring
 
 _homes: WeakKeyDictionary[object, ref[TracerProvider] | None] = WeakKeyDictionary()
 
@@ -23,10 +24,10 @@ def run(name: str, **attributes: str | int | float | bool) -> AbstractContextMan
 def tracer(scope: str) -> trace.Tracer:
     """From the provider that spancost is on, which need not be the global one."""
     provider: trace.TracerProvider = trace.get_tracer_provider()
-    current = internals.current_processors()
+    current = spans.current_processors()
     behind = providers.unwrap(provider, TracerProvider)
     if current is not None:
-        if behind is None or internals.processors_of(behind) is not current:
+        if behind is None or wiring.processors_of(behind) is not current:
             provider = _home(current) or provider
     elif (behind is None or providers.cost_processor_of(behind) is None) and (alive := lifecycle.alive()):
         provider = _home(alive[-1]) or provider
@@ -34,12 +35,12 @@ def tracer(scope: str) -> trace.Tracer:
 
 
 def _home(processor: object) -> TracerProvider | None:
-    """The provider that calls a processor. Nothing points from the one to the other, so it is searched for."""
+    """The provider that calls a processor. Nothing points that way, so it is searched for."""
     if processor not in _homes:
         homes = (
             provider
-            for provider in internals.instances(TracerProvider)
-            if any(each is processor for each in internals.nested(internals.processors_of(provider)))
+            for provider in wiring.instances(TracerProvider)
+            if any(each is processor for each in wiring.nested(wiring.processors_of(provider)))
         )
         _homes[processor] = next(map(ref, homes), None)
     home = _homes[processor]

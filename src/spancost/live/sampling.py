@@ -5,9 +5,10 @@ from typing import Any
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON, DEFAULT_ON, Decision, Sampler, SamplingResult
 
-from spancost.live.internals import tracers_of
+from spancost.live.internals.wiring import tracers_of
 
 _DROP = Decision.DROP
+_KEEP_ALL = [str(sampler.get_description()) for sampler in list[Sampler]((ALWAYS_ON, DEFAULT_ON))]
 
 
 class RecordUnsampled(Sampler):
@@ -38,17 +39,15 @@ class RecordUnsampled(Sampler):
 
 def record_unsampled(provider: TracerProvider) -> None:
     """Each tracer has its own reference to the sampler."""
-    for holder in (provider, *tracers_of(provider)):
+    holders: list[Any] = [provider, *tracers_of(provider)]
+    for holder in holders:
         if not _records_all(holder.sampler):
             holder.sampler = RecordUnsampled(holder.sampler)
 
 
 def hides_spans(sampler: Sampler) -> bool:
-    description = sampler.get_description().replace("TraceIdRatioBased{1.0}", ALWAYS_ON.get_description())
-    return not _records_all(sampler) and description not in (
-        ALWAYS_ON.get_description(),
-        DEFAULT_ON.get_description(),
-    )
+    description = sampler.get_description().replace("TraceIdRatioBased{1.0}", _KEEP_ALL[0])
+    return not _records_all(sampler) and description not in _KEEP_ALL
 
 
 def _records_all(sampler: Sampler) -> bool:

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from functools import partial
 
 from spancost.core.call import Call
-from spancost.core.totals import Totals
+from spancost.core.price import Price
+from spancost.core.totals import Share, Totals
 from spancost.outputs.console import run_line
 from spancost.outputs.metrics import Tally
 from spancost.outputs.problems import Problems
@@ -29,6 +30,15 @@ class Outputs:
             self._tally.add_call(call)
         if call.price.note is not None and self._problems.is_new(call):
             self.unsaid.append(partial(self._problems.log, call))
+
+    def pile_for(self, price: Price) -> list[Share]:
+        return [] if self._tally is None else self._tally.pile_for(price)
+
+    def fold(self, pile: list[Share]) -> None:
+        if self._tally is None:
+            pile.clear()
+        else:
+            self._tally.fold(pile)
 
     def add_run(self, span_id: int, name: str, totals: Totals, complete: bool) -> None:
         if self._tally is not None:

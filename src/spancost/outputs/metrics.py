@@ -15,7 +15,7 @@ from opentelemetry.semconv._incubating.attributes.gen_ai_attributes import GEN_A
 
 from spancost.core import names
 from spancost.core.call import Call
-from spancost.core.price import TIERS
+from spancost.core.price import TIERS, Price
 from spancost.core.recent import Recent
 from spancost.core.stamp import Stamp
 from spancost.core.totals import Share, Totals, add_up
@@ -84,7 +84,7 @@ class Meter:
     def fold(self, shares: list[Share]) -> None:
         """Others may append or copy meanwhile, and every step leaves the sum as it was."""
         with self.lock:
-            some = shares[:_FOLD_AT]
+            some = shares.copy()
             shares[: len(some)] = (add_up(some),)
 
     def add_run(self, name: str, totals: Totals) -> None:
@@ -158,6 +158,12 @@ class Tally:
         shares.append(call.share)
         if len(shares) > _FOLD_AT:
             self._meter.fold(shares)
+
+    def pile_for(self, price: Price) -> list[Share]:
+        return self._meter.shares_of(price[:3])
+
+    def fold(self, pile: list[Share]) -> None:
+        self._meter.fold(pile)
 
     def add_run(self, span_id: int, name: str, totals: Totals) -> None:
         self._meter.add_run(name, totals)

@@ -1,4 +1,4 @@
-"""The price book: remembers a rate card for each route, and prices the usual call without leaving `price`.
+"""The price book: remembers a rate card for each route.
 
 Threads share it without locks. Cards never change, two threads that draw the same one get equal
 results, and new prices arrive as a whole new edition with caches of its own.
@@ -9,6 +9,7 @@ from sys import maxsize
 
 from spancost.config import Config
 from spancost.core.price import Price
+from spancost.core.tariff import Tariff, flat_rates
 from spancost.core.usage import Route, Usage
 from spancost.prices.bill import Line, bill, itemize, through_gateway
 from spancost.prices.card import Card, draw_card
@@ -20,19 +21,15 @@ from spancost.prices.watch import Watch
 _MOST_ROUTES = 2048
 _LONGEST_WORD = 300
 
-# A card's first step as a plain tuple, which unpacks faster than fields can be read. See `_shortcut`.
-_Shortcut = tuple[
-    int, int, int, int, int, int, int, int, int, int, int, int, str, str, str, str | None, str | None
-]
 _new = tuple.__new__
 
 
 class _Edition:
-    __slots__ = ("known", "matcher", "shortcuts", "unknown")
+    __slots__ = ("known", "matcher", "tariffs", "unknown")
 
     def __init__(self, config: Config) -> None:
         self.matcher = Matcher(config)
-        self.shortcuts: dict[Route, _Shortcut] = {}
+        self.tariffs: dict[Route, Tariff] = {}
         self.known: dict[Route, Card] = {}
         # Apart, so that a flood of made-up names pushes out no model that is in use.
         self.unknown: dict[Route, Card] = {}
@@ -52,38 +49,16 @@ class PriceBook:
         stated_usd: float | None = None,
         cache_hit: bool = False,
     ) -> Price:
-        shortcut = self._edition.shortcuts.get(route)
-        tokens_in, tokens_out, read, written, reasoning, details = usage
-        if shortcut is not None and not details and stated_usd is None and not cache_hit:
-            (
-                start, end, most_in, most_out, most_read, most_written, most_reasoning,
-                in_rate, out_rate, read_rate, write_rate, fee, status, provider, model, entry, note,
-            ) = shortcut  # fmt: skip
-            if (
-                start <= time_ns < end
-                and tokens_in <= most_in
-                and tokens_out <= most_out
-                and reasoning <= most_reasoning
-            ):
-                d = tokens_out * out_rate
-                if not (read or written):
-                    a = tokens_in * in_rate
-                    return _new(
-                        Price, (status, provider, model, a + d + fee, (a, 0, 0, d, fee), 0, entry, note)
-                    )
-                if read <= most_read and written <= most_written:
-                    a, b, c = (tokens_in - read - written) * in_rate, read * read_rate, written * write_rate
-                    prompt = a + b + c
-                    saved = tokens_in * in_rate - prompt
-                    return _new(
-                        Price,
-                        (status, provider, model, prompt + d + fee, (a, b, c, d, fee), saved, entry, note),
-                    )
+        tariff = self._edition.tariffs.get(route)
+        if tariff and not usage.details and stated_usd is None and not cache_hit:
+            start, end, status, provider, model, entry, note, flat = tariff
+            if start <= time_ns < end and (sums := flat(*usage[:5], 0)):
+                tiers = sums[:5]
+                return _new(Price, (status, provider, model, sum(tiers), tiers, sums[9], entry, note))
         return through_gateway(bill(self.card(route, time_ns), usage), stated_usd, cache_hit)
 
-    def identify(self, route: Route) -> tuple[str, str]:
-        match = self.card(route).match
-        return match.provider, match.model
+    def tariff(self, route: Route, time_ns: int) -> Tariff | None:
+        return _tariff(self.card(route, time_ns))
 
     def remedy(self, route: Route) -> str:
         return remedy(self.card(route).match, self._edition.matcher.config, datetime.now(UTC).date())
@@ -92,12 +67,14 @@ class PriceBook:
         """The lines that `price` adds up where no gateway has a say. Empty where it finds no rates."""
         return itemize(self.card(route, time_ns), usage)
 
-    def refresh(self) -> None:
-        """Take up the configuration file's prices if it has changed. Keep the old ones if it is bad."""
+    def refresh(self) -> bool:
+        """Take up the configuration file's prices unless it is bad, and say whether they changed."""
         if self._watch and (config := self._watch.changed()):
             edition = _Edition(config)
             if edition.matcher.version != self._edition.matcher.version:
                 self._edition = edition
+                return True
+        return False
 
     def card(self, route: Route, time_ns: int | None = None) -> Card:
         """The route's match and its rates at that time, or at any time if none is given."""
@@ -113,10 +90,10 @@ class PriceBook:
         if len(cards) >= _MOST_ROUTES:
             cards.clear()
             if match.known:
-                edition.shortcuts.clear()
+                edition.tariffs.clear()
         cards[route] = card
-        if shortcut := _shortcut(card):
-            edition.shortcuts[route] = shortcut
+        if tariff := _tariff(card):
+            edition.tariffs[route] = tariff
         return card
 
 
@@ -127,7 +104,7 @@ def _shorten(route: Route) -> Route:
     )
 
 
-def _shortcut(card: Card) -> _Shortcut | None:
+def _tariff(card: Card) -> Tariff | None:
     """Whole rates, and the largest counts for which they alone give what `bill` would."""
     if not card.steps or INPUT not in (rates := card.steps[0].rates):
         return None
@@ -140,8 +117,11 @@ def _shortcut(card: Card) -> _Shortcut | None:
         maxsize if unit in rates else 0 for unit in (OUTPUT, CACHE_READ, CACHE_WRITE)
     )
     most_reasoning = 0 if REASONING in rates else maxsize
-    return (
-        card.start_ns, card.end_ns, most_in, most_out, most_read, most_written, most_reasoning,
-        in_rate, out_rate, read_rate, write_rate, fee,
-        card.status, card.match.provider, card.match.model, card.entry, card.note,
-    )  # fmt: skip
+    flat = flat_rates(
+        (in_rate, read_rate, write_rate, out_rate, fee),
+        (most_in, most_out, most_read, most_written, most_reasoning),
+    )
+    match = card.match
+    return Tariff(
+        card.start_ns, card.end_ns, card.status, match.provider, match.model, card.entry, card.note, flat
+    )

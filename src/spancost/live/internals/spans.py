@@ -1,4 +1,4 @@
-"""Every use of the SDK's private parts. `check` tries them at start-up.
+"""Takes over the end of each span.
 
 A processor's public hooks can neither write to an ended span nor delay it. So each span's
 `_span_processor` is swapped for one of ours, which gets the span first when it ends, lets the core write to
@@ -8,37 +8,34 @@ Most spans end before anything depends on their place in the tree. So a span tha
 `LiveRun`'s list, and it becomes a node, a `LiveSpan`, just before the next step that looks at that tree.
 """
 
-import gc
-from collections.abc import Callable, Iterator, Mapping
-from functools import cache, partial
-from typing import Any, Final, TypeVar
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, Final, cast
 
 from opentelemetry import trace
 from opentelemetry.context import Context, get_current
-from opentelemetry.sdk.resources import Resource
-from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor, Tracer, TracerProvider
-from opentelemetry.sdk.trace.sampling import ALWAYS_ON, Sampler
-from opentelemetry.sdk.version import __version__ as sdk_version
+from opentelemetry.sdk.trace import SpanProcessor
+from opentelemetry.sdk.trace.sampling import Sampler
 
 from spancost.core.library import Library, library_of
-from spancost.core.node import OPEN, Node
+from spancost.core.node import Node
 from spancost.core.roles import AGENT, role_of
 from spancost.core.run import Run
 from spancost.core.runs import Runs
+from spancost.core.shortcut import Shortcut
 from spancost.live.late import LateLibraries
 from spancost.live.steps import Steps
 
-T = TypeVar("T")
-
 _MOST_UNPLACED: Final = 32
-_MOST_GONE: Final = 1024
+_MOST_GONE: Final = 512
 _ERROR: Final = trace.StatusCode.ERROR
-_TRACE, _SPAN, _REMOTE = range(3)  # a span context is a tuple, and its properties are slow
+TRACE_ID, SPAN_ID, IS_REMOTE = range(3)  # a span context is a tuple, and its properties are slow
 
 
 class LiveSpan(Node):
     __slots__ = ("downstream", "ended", "steps")
 
+    run: "LiveRun"
     downstream: Any
     ended: Any
     steps: Steps
@@ -54,9 +51,9 @@ class LiveSpan(Node):
         self.attributes = ended._attributes._dict
         run = self.run
         try:
-            if run.unplaced:  # type: ignore[attr-defined]
+            if run.unplaced:
                 run.catch_up()
-            if self.up is None and run.interceptor.late.in_use():  # type: ignore[attr-defined]
+            if self.up is None and run.interceptor.late.in_use():
                 run.runs.linger = True
             run.end(self)
         except Exception:  # a bug here must not cost the application a span
@@ -74,7 +71,7 @@ class LiveSpan(Node):
         return self.ended._name  # type: ignore[no-any-return]
 
     def resource(self) -> Mapping[str, Any]:
-        return self.ended.resource.attributes if self.ended else {}  # type: ignore[no-any-return]
+        return self.ended.resource.attributes if self.ended else {}
 
 
 class LiveRun(Run):
@@ -85,28 +82,36 @@ class LiveRun(Run):
         self.interceptor = interceptor
         self.downstream, self._on_ending = interceptor.downstream
         self.unplaced: list[Any] = []  # open spans, oldest first
-        self.gone: dict[int, Any] = {}  # the parent of each span that ended without being placed
+        self.gone: list[Any] = []  # spans that ended unplaced, in case one is yet to be a parent
 
     def on_end(self, ended: Any) -> None:
         """The newest span of a trace has nothing open below it, so it can take a short way."""
-        unplaced, parent = self.unplaced, ended._parent
+        unplaced, passed = self.unplaced, False
         try:
             span = unplaced[-1]
-            if span._context is ended._context and parent is not None and not self.runs.linger:
-                role = role_of(ended._attributes._dict)
+            if (
+                span._context is ended._context
+                and span._parent is not None
+                and (self.nodes or span is not unplaced[0])
+                and not self.runs.linger
+            ):
+                attributes = ended._attributes._dict
+                role = role_of(attributes)
                 if role >= AGENT:
-                    passed = self._end_call(span, ended, role)
-                elif passed := not parent[_REMOTE] and len(self.gone) < _MOST_GONE:
-                    self.gone[ended._context[_SPAN]] = parent, role
+                    passed = self._end_call(span, ended, role, attributes)
+                elif len(self.gone) < _MOST_GONE:
+                    self.gone.append(ended)
                     unplaced.remove(span)  # atomic, and so it needs no lock
-            else:
-                passed = False
+                    passed = True
         except (IndexError, ValueError):  # another thread has placed it meanwhile
-            passed = False
+            pass
         if passed:
             self.downstream.on_end(ended)
         else:
             self.interceptor.steps.run(self._end, ended, own=ended)
+
+    def forget_ended(self) -> None:
+        self.gone.clear()
 
     def catch_up(self) -> None:
         while self.unplaced:
@@ -116,36 +121,36 @@ class LiveRun(Run):
                 break
             self.interceptor.place(span, self.downstream, self, None)
 
-    def _end_call(self, span: Any, ended: Any, role: int) -> bool:
-        steps = self.interceptor.steps
+    def _end_call(self, span: Any, ended: Any, role: int, attributes: dict[str, Any]) -> bool:
+        interceptor = self.interceptor
+        steps = interceptor.steps
         with steps.lock:
-            if steps.busy:
+            if steps.busy or ended._status._status_code is _ERROR:
                 return False
             self.unplaced.remove(span)
             steps.busy = True
             try:
                 if self.unplaced:
                     self.catch_up()
-                parent = self.nodes.get(ended._parent[_SPAN])
-                library = self.interceptor.library(ended)
-                node = LiveSpan(ended._context[_SPAN], ended._start_time, library, ended._attributes._dict)
-                node.ended = ended
-                counted = parent is not None and parent.state == OPEN and self.end_leaf(node, parent, role)
-                node.ended = None
+                library = interceptor.libraries.get(span._instrumentation_scope._name)
+                counted = interceptor.shortcut.count(
+                    self, library or interceptor.library(span), role, attributes,
+                    span._context[SPAN_ID], span._parent[SPAN_ID], span._start_time, span._end_time,
+                )  # fmt: skip
                 if not counted:
-                    self.interceptor.place(span, self.downstream, self, None)
+                    interceptor.place(span, self.downstream, self, None)
             except Exception:
                 steps.fault()
                 counted = True
             finally:
                 steps.busy = False
-        if steps.unsaid or steps.postponed or self.runs.until_sweep <= 0:
+        if steps.postponed or steps.unsaid:
             steps.tidy()
         return counted
 
     def _end(self, ended: Any) -> None:
         if len(self.gone) >= _MOST_GONE:
-            self.gone.clear()
+            del self.gone[: _MOST_GONE // 2]
         runs = self.runs
         if len(self.unplaced) == 1 and not self.nodes and self.unplaced[0]._context is ended._context:
             passes = role_of(ended._attributes._dict) < AGENT and not runs.linger
@@ -159,7 +164,7 @@ class LiveRun(Run):
         try:
             self.catch_up()
         finally:
-            span_id = ended._context[_SPAN]
+            span_id = ended._context[SPAN_ID]
             node = self.nodes.get(span_id) or runs.by_trace.get(self.trace_id, self).nodes.get(span_id)
             if isinstance(node, LiveSpan):
                 node.end(ended)
@@ -184,16 +189,17 @@ class Interceptor(SpanProcessor):
 
     def __init__(self, steps: Steps) -> None:
         self.steps = steps
+        self.shortcut = Shortcut(steps.runs)
         self.late = LateLibraries()
         self.libraries: dict[str, Library] = {}
         self.downstream: tuple[Any, Any] = None, None
         self._runs = runs = steps.runs
-        self._by_trace: dict[int, Any] = runs.by_trace
+        self._by_trace = cast("dict[int, LiveRun]", runs.by_trace)
         runs.recall = node_in
         runs.new_run = partial(LiveRun, self)
 
     def on_start(self, span: Any, parent_context: Context | None = None) -> None:
-        run = self._by_trace.get(span._context[_TRACE])
+        run = self._by_trace.get(span._context[TRACE_ID])
         if (
             run is None
             or span._span_processor is not run.downstream
@@ -221,7 +227,7 @@ class Interceptor(SpanProcessor):
     def place(self, span: Any, downstream: Any, run: LiveRun | None, context: Context | None) -> None:
         """Give a span its node in the tree."""
         node = self._node(span, downstream)
-        self._start(node, span._context[_TRACE], span._parent, run, context)
+        self._start(node, span._context[TRACE_ID], span._parent, run, context)
         span._span_processor = node
 
     def _start_otherwise(self, span: Any, context: Context | None, run: LiveRun | None) -> LiveRun | None:
@@ -232,8 +238,8 @@ class Interceptor(SpanProcessor):
                 return None
             self.downstream = downstream, getattr(downstream, "_on_ending", None)
             self.provider_met(downstream, span._sampler)
-        if run is None and (parent is None or parent[_REMOTE]) and runs.until_sweep > 0:
-            run = LiveRun(self, runs, span._context[_TRACE])
+        if run is None and (parent is None or parent[IS_REMOTE]) and runs.until_sweep > 0:
+            run = LiveRun(self, runs, span._context[TRACE_ID])
             runs.until_sweep -= 1
             fits = run.downstream is downstream and not self.library(span).watched
             if fits and self._by_trace.setdefault(run.trace_id, run) is run:
@@ -243,13 +249,13 @@ class Interceptor(SpanProcessor):
         return None
 
     def _start_now(self, node: LiveSpan, span: Any, context: Context) -> None:
-        run = self._by_trace.get(span._context[_TRACE])
+        run = self._by_trace.get(span._context[TRACE_ID])
         if run is not None:
             run.catch_up()
-        self._start(node, span._context[_TRACE], span._parent, run, context)
+        self._start(node, span._context[TRACE_ID], span._parent, run, context)
 
     def _node(self, span: Any, downstream: Any) -> LiveSpan:
-        node = LiveSpan(span._context[_SPAN], span._start_time, self.library(span), span._attributes._dict)
+        node = LiveSpan(span._context[SPAN_ID], span._start_time, self.library(span), span._attributes._dict)
         node.downstream = downstream
         node.steps = self.steps
         node.ended = None
@@ -261,23 +267,21 @@ class Interceptor(SpanProcessor):
         if parent is None:
             self._runs.start(node, trace_id, None, False, None)
             return
-        if run is not None and parent[_SPAN] in run.gone:
-            self._bring_back(run, parent[_SPAN])
-        self._runs.start(node, trace_id, parent[_SPAN], parent[_REMOTE], context)
+        if run is not None and run.gone and parent[SPAN_ID] not in run.nodes:
+            self._bring_back(run, parent[SPAN_ID])
+        self._runs.start(node, trace_id, parent[SPAN_ID], parent[IS_REMOTE], context)
 
     def _bring_back(self, run: LiveRun, span_id: int) -> None:
         """A span has started below one that ended unplaced. Put that one, and its like above, in the tree."""
+        gone = {span._context[SPAN_ID]: span for span in run.gone}
         chain = []
-        while span_id in run.gone and span_id not in run.nodes:
-            parent, role = run.gone.pop(span_id)
-            chain.append((span_id, parent, role))
-            span_id = parent[_SPAN]
-        for span_id, parent, role in reversed(chain):
-            node = LiveSpan(span_id, 0, library_of("", None), {})
-            node.ended = None
-            self._runs.start(node, run.trace_id, parent[_SPAN], False, None)
+        while span_id in gone and span_id not in run.nodes:
+            chain.append(gone.pop(span_id))
+            span_id = chain[-1]._parent[SPAN_ID]
+        for span in reversed(chain):
+            node = self._node(span, None)
+            self._runs.start(node, run.trace_id, span._parent[SPAN_ID], span._parent[IS_REMOTE], None)
             node.run.end(node)
-            node.role = role
 
 
 def node_in(context: Context | None) -> LiveSpan | None:
@@ -297,100 +301,3 @@ def _processor_in(context: Context | None) -> object:
     if not hasattr(span, "_span_processor"):
         span = getattr(span, "span", None)  # Logfire wraps its spans
     return getattr(span, "_span_processor", None)
-
-
-def processors_of(provider: TracerProvider) -> SpanProcessor:
-    return provider._active_span_processor
-
-
-def members(processors: object) -> tuple[SpanProcessor, ...]:
-    """The processors that a provider's multi-processor calls."""
-    return tuple(getattr(processors, "_span_processors", ()))
-
-
-def nested(processor: object) -> Iterator[object]:
-    """A processor and all that it calls, through Logfire's wrappers too."""
-    yield processor
-    for inner in (*members(processor), getattr(processor, "processor", None)):
-        if isinstance(inner, SpanProcessor):
-            yield from nested(inner)
-
-
-def call_first(processor: object, before: Callable[[], object]) -> None:
-    """Have a processor's flush and shutdown call something first."""
-    for name in ("force_flush", "shutdown"):
-
-        def wrapper(*args: Any, _original: Any = getattr(processor, name, None), **kwargs: Any) -> Any:
-            before()
-            return _original(*args, **kwargs)
-
-        if hasattr(processor, name) and hasattr(processor, "__dict__"):
-            setattr(processor, name, wrapper)
-
-
-def tracers_of(provider: TracerProvider) -> list[Tracer]:
-    """Older SDKs keep no list of them."""
-    if isinstance(tracers := getattr(provider, "_tracers", None), dict):
-        return list(tracers.values())
-    return [tracer for tracer in instances(Tracer) if tracer.span_processor is processors_of(provider)]
-
-
-def instances(kind: type[T]) -> list[T]:
-    """Slow, and so for start-up only. It asks nothing of the objects, some of which are lazy proxies."""
-    return [thing for thing in gc.get_objects() if issubclass(type(thing), kind)]
-
-
-def http_settings(exporter: Any) -> dict[str, Any]:
-    """The arguments that an OTLP/HTTP span exporter was made with."""
-    client = getattr(exporter, "_client", exporter)
-    session = getattr(getattr(client, "_transport", client), "_session", None)
-    verify = getattr(exporter, "_certificate_file", getattr(session, "verify", None))
-    own = getattr(exporter, "_client_cert", getattr(session, "cert", None))
-    certificate, key = own if isinstance(own, tuple) else (own, None)
-    return {
-        "endpoint": exporter._endpoint,
-        "headers": dict(client._headers),
-        "certificate_file": verify if isinstance(verify, str) else None,
-        "client_certificate_file": certificate,
-        "client_key_file": key,
-    }
-
-
-def grpc_settings(exporter: Any) -> dict[str, Any]:
-    """The same for gRPC. Older exporters do not keep them, and raise `AttributeError`."""
-    return {
-        name: getattr(exporter, f"_{name}") for name in ("endpoint", "insecure", "credentials", "headers")
-    }
-
-
-@cache
-def check() -> None:
-    """Fail at start-up, and not on the first span, where an SDK has changed its private parts."""
-    ended: list[ReadableSpan] = []
-    sink: Any = SpanProcessor()
-    sink.on_end = ended.append
-    provider = TracerProvider(ALWAYS_ON, Resource.get_empty(), shutdown_on_exit=False)
-    provider.add_span_processor(sink)
-    span: Any = provider.get_tracer("spancost").start_span("probe", Context())
-    if not span.is_recording():  # OTEL_SDK_DISABLED
-        return
-    try:
-        node = LiveSpan(span._context[_SPAN], span._start_time, library_of("", None), {})
-        span._span_processor, downstream = SpanProcessor(), span._span_processor
-        span._span_processor.on_end = partial(setattr, node, "ended")
-        span.end()
-        node.ended._attributes._dict["probe"] = True
-        works = not ended and node.outcome() == (span.end_time, None) and node.name() == "probe"
-        works &= node.ended._context is span._context and span._instrumentation_scope._name == "spancost"
-        works &= span._context[: _REMOTE + 1] == (span.context.trace_id, span.context.span_id, False)
-        downstream.on_end(node.ended)
-        works &= (
-            span._parent is None and span._sampler is ALWAYS_ON and "probe" in (ended[0].attributes or {})
-        )
-    except (AttributeError, TypeError, IndexError):
-        works = False
-    if not works:
-        raise RuntimeError(
-            f"spancost's processor does not work with opentelemetry-sdk {sdk_version}. "
-            "Upgrade spancost, or wrap your exporter in spancost.CostSpanExporter."
-        )

@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+PY := $(BIN)/python
+
+.PHONY: demo test e2e bench lint docs clean
+
+demo: .venv/.demo
+	@$(PY) -m spancost demo
+
+test: .venv/.test
+	$(PY) -m pytest -q
+
+e2e: .venv/.e2e
+	$(PY) -m pytest -q e2e
+
+bench: .venv/.bench
+	$(PY) -m bench
+
+lint: .venv/.lint
+	$(PY) -m ruff check .
+	$(PY) -m ruff format --check .
+	$(PY) -m mypy
+	$(BIN)/lint-imports
+
+docs: .venv/.demo
+	$(PY) docs/generate.py
+	$(PY) -m spancost prices schema > docs/config.schema.json
+
+clean:
+	rm -rf .venv .venv-*
+
+.venv/.demo: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(PY) -m pip install -q "pip>=25.1"
+	$(PY) -m pip install -q -e ".[demo]"
+	@touch $@
+
+.venv/.test .venv/.e2e .venv/.bench .venv/.lint: .venv/.%: .venv/.demo
+	$(PY) -m pip install -q --group $*
+	@touch $@

@@ -1,0 +1,20 @@
+"""The processor's tests pass on older SDKs. `make test` runs them on the newest."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from e2e.environments import PROJECT, uv
+
+TESTS = ("tests/core", "tests/live", "tests/outputs", "tests/test_promises.py", "tests/test_corpus.py")
+
+
+@pytest.mark.parametrize("version", ["1.27.0", "1.40.0"])
+def test_an_older_sdk(version, tmp_path):
+    python = tmp_path / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    uv("venv", "--python", sys.executable, tmp_path)
+    uv("pip", "install", "--python", python, "--editable", PROJECT, "pytest", f"opentelemetry-sdk=={version}")
+    done = subprocess.run([python, "-m", "pytest", "-q", *TESTS], cwd=PROJECT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-5000:]

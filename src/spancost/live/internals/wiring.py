@@ -1,0 +1,51 @@
+"""How a provider holds its processors and tracers."""
+
+import gc
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, TypeVar
+
+from opentelemetry.sdk.trace import SpanProcessor, Tracer, TracerProvider
+
+T = TypeVar("T")
+
+
+def processors_of(provider: TracerProvider) -> SpanProcessor:
+    return provider._active_span_processor
+
+
+def members(processors: object) -> tuple[SpanProcessor, ...]:
+    """The processors that a provider's multi-processor calls."""
+    return tuple(getattr(processors, "_span_processors", ()))
+
+
+def nested(processor: object) -> Iterator[object]:
+    """A processor and all that it calls, through Logfire's wrappers too."""
+    yield processor
+    for inner in (*members(processor), getattr(processor, "processor", None)):
+        if isinstance(inner, SpanProcessor):
+            yield from nested(inner)
+
+
+def call_first(processor: object, before: Callable[[], object]) -> None:
+    """Have a processor's flush and shutdown call something first."""
+
+    def first(method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        before()
+        return method(*args, **kwargs)
+
+    for name in ("force_flush", "shutdown"):
+        if hasattr(processor, name) and hasattr(processor, "__dict__"):
+            setattr(processor, name, partial(first, getattr(processor, name)))
+
+
+def tracers_of(provider: TracerProvider) -> list[Tracer]:
+    """Older SDKs keep no list of them."""
+    if isinstance(tracers := getattr(provider, "_tracers", None), dict):
+        return list(tracers.values())
+    return [tracer for tracer in instances(Tracer) if tracer.span_processor is processors_of(provider)]
+
+
+def instances(kind: type[T]) -> list[T]:
+    """Slow, and so for start-up only. It asks nothing of the objects, some of which are lazy proxies."""
+    return [thing for thing in gc.get_objects() if issubclass(type(thing), kind)]

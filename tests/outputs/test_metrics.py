@@ -1,0 +1,88 @@
+"""Cost metrics, as a reader collects them."""
+
+import inspect
+
+import pytest
+from opentelemetry.metrics import Meter
+from opentelemetry.sdk.resources import Resource
+
+import spancost
+from spancost.outputs import metrics
+from tests.tracing import ONE_CALL, Tracing, call
+
+CACHED = {"gen_ai.usage.cache_read.input_tokens": 6000, "gen_ai.usage.cache_write.input_tokens": 3000}
+
+
+def test_counters_split_calls_by_tier_model_and_status(tracing):
+    root = tracing.start("root")
+    for _ in range(1000):
+        tracing.whole("call", root, call(10_000, 200, "claude-sonnet-4-5-20250929", "anthropic", more=CACHED))
+    tracing.whole("unknown", root, call(7, 3, "acme-large"))
+    root.end()
+    meters = tracing.meters
+    assert meters.by("spancost.spend", "spancost.tier") == {
+        "input": 3,
+        "cache_read": 1.8,
+        "cache_write": 11.25,
+        "output": 3,
+    }
+    assert meters.by("spancost.tokens", "spancost.tier") == {
+        "input": 1_000_007,
+        "cache_read": 6_000_000,
+        "cache_write": 3_000_000,
+        "output": 200_003,
+    }
+    assert meters.by("spancost.calls", "spancost.status") == {"priced": 1000, "unknown_model": 1}
+    assert meters.by("spancost.spend", "gen_ai.request.model") == {"claude-sonnet-4-5": 19.05}
+    # Each call saves 6,000 x (3 - 0.30) and pays 3,000 x (3.75 - 3) more, per million.
+    assert meters.by("spancost.cache.savings", "gen_ai.provider.name") == {"anthropic": 13.95}
+
+
+def test_runs_are_in_the_collection_that_follows_them(tracing):
+    for calls in (1, 3, 0):
+        root = tracing.start("answer")
+        for _ in range(calls):
+            tracing.whole("call", root, call())
+        root.end()
+    (cost,), (count,) = (
+        tracing.meters.points("spancost.run.cost"),
+        tracing.meters.points("spancost.run.calls"),
+    )
+    assert (cost.count, cost.sum, count.sum) == (2, pytest.approx(0.014), 4)
+    assert dict(cost.attributes) == {"spancost.run.name": "answer"}
+    if "explicit_bucket_boundaries_advisory" in inspect.signature(Meter.create_histogram).parameters:
+        assert max(cost.bucket_counts) == 1
+
+
+def test_a_tag_comes_from_the_call_its_nearest_ancestor_or_the_resource():
+    tracing = Tracing(spancost.Config(metric_tags=["team"]), resource=Resource({"team": "platform"}))
+    root = tracing.start("root", attributes={"team": "search"})
+    tracing.whole("call", tracing.whole("ended", root, {"team": "ads"}), call(2000, 200))
+    tracing.whole("call", root, call(more={"team": "mail"}))
+    for _ in range(3):
+        tracing.whole("call", root, call())
+    root.end()
+    tracing.alone(call())
+    assert tracing.meters.by("spancost.spend", "team") == {
+        "ads": 0.007,
+        "mail": ONE_CALL,
+        "search": 0.0105,
+        "platform": ONE_CALL,
+    }
+
+
+def test_what_is_over_the_cap_goes_to_one_series_and_sums_hold(monkeypatch):
+    monkeypatch.setattr(metrics, "MAX_GROUPS", 5)
+    monkeypatch.setattr(metrics, "MAX_RUN_NAMES", 5)
+    tracing = Tracing(spancost.Config(metric_tags=["user"]))
+    for user in range(100):
+        tracing.whole(f"run {user}", None, call(more={"user": user}))
+    assert tracing.meters.by("spancost.spend", "otel.metric.overflow") == {None: 0.0175, True: 0.3325}
+    assert len(tracing.meters.points("spancost.spend")) == 5 * 2 + 1
+    assert sorted(point.count for point in tracing.meters.points("spancost.run.cost")) == [1] * 5 + [95]
+
+
+def test_metrics_can_be_turned_off():
+    tracing = Tracing(spancost.Config(metrics=False))
+    assert tracing.alone(call())["gen_ai.usage.cost"] == ONE_CALL
+    assert tracing.meters.points("spancost.spend") == []

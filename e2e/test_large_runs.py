@@ -8,7 +8,7 @@ import pytest
 from e2e.environments import PROJECT
 
 PROGRAM = """
-import resource, sys
+import gc, sys
 from tests.tracing import Tracing, call
 
 tracing = Tracing()
@@ -18,14 +18,14 @@ for number in range(1_000_000):
     if number % 1000 == 0:
         tracing.exporter.clear()
     if number in (99_999, 999_999):
-        print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+        gc.collect()
+        print(sys.getallocatedblocks())
 root.end()
 tracing.provider.force_flush()
 print(tracing.total("root")[0])
 """
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs the resource module")
 @pytest.mark.parametrize(
     ("step", "total"),
     [
@@ -37,6 +37,6 @@ print(tracing.total("root")[0])
 def test_ten_times_the_spans_take_little_more_memory(step, total):
     command = [sys.executable, "-c", PROGRAM.format(step=step)]
     early, late, cost = subprocess.check_output(command, cwd=PROJECT, text=True).split()
-    print(f"peak memory: {early} at 100,000 spans, {late} at a million")
+    print(f"memory blocks: {early} at 100,000 spans, {late} at a million")
     assert int(late) < 1.25 * int(early)
     assert cost == total

@@ -112,7 +112,7 @@ def test_usage_that_comes_after_its_call_was_given_up_is_still_billed(tracing):
     tracing.whole("request", root, call(None, None, id="a"))
     tracing.whole("report", root, call(id="a"))
     root.end()
-    assert tracing["root"]["spancost.total.cost"] == ONE_CALL
+    assert tracing.total("root") == (ONE_CALL, 1, True)
 
 
 @pytest.mark.parametrize("flush_between", [False, True])
@@ -138,3 +138,62 @@ def test_a_lone_call_with_other_counts_is_not_the_agents(tracing):
     agent.end()
     assert tracing.total("lone") == (0.0045, 1, True)
     assert tracing.meters.total("spancost.spend") == 0.008
+
+
+@pytest.mark.parametrize("parent", [{**usage(2000, 200), "gen_ai.request.model": "gpt-4o"}, call(2000, 200)])
+def test_a_parent_may_add_up_its_own_calls_and_not_those_of_its_tools(tracing, parent):
+    root = tracing.start("root", attributes=parent)
+    tracing.whole("call", root, call())
+    tool = tracing.start("tool", root, TOOL)
+    tracing.whole("call", tool, call())
+    tool.end()
+    tracing.whole("call", root, call())
+    root.end()
+    assert tracing.total("root") == (0.0105, 3, True)
+
+
+def test_an_embedding_does_not_account_for_an_agents_output(tracing):
+    agent = tracing.start("agent", attributes={**AGENT, **usage(), "gen_ai.request.model": "gpt-4o"})
+    tracing.whole("embedding", agent, call(1000, None, "text-embedding-3-small"))
+    agent.end()
+    assert tracing.total("agent") == (0.00352, 2, True)
+
+
+def test_a_tool_with_usage_is_billed_only_if_no_call_lies_below_it(tracing):
+    for _ in range(2):
+        tracing.exporter.clear()
+        root = tracing.start("root")
+        tracing.whole("alone", root, {**call(), **TOOL})
+        tool = tracing.start("above", root, {**call(), **TOOL})
+        tracing.whole("call", tool, call())
+        tool.end()
+        tracing.whole("fee", root, {**TOOL, "gen_ai.usage.cost": 0.01})
+        root.end()
+        assert tracing.total("root") == (0.007, 2, True)
+        assert "gen_ai.usage.cost" not in tracing["fee"]
+
+
+@pytest.mark.parametrize(
+    ("outer_model", "calls"), [("gpt-4o-mini", 2), ("gateway-alias", 1), ("gpt-4o-2024-08-06", 1)]
+)
+def test_a_span_without_usage_does_not_join_a_call_to_another_model(tracing, outer_model, calls):
+    outer = tracing.start("outer", attributes=call(None, None, outer_model))
+    tracing.whole("inner", outer, call())
+    outer.end()
+    assert tracing.total("outer") == (ONE_CALL, calls, calls == 1)
+
+
+def test_a_span_with_only_the_fresh_input_is_the_same_call(tracing):
+    outer = tracing.start("outer", attributes=call(1000))
+    tracing.whole("inner", outer, call(2000, more={"gen_ai.usage.cache_read.input_tokens": 1000}), CLIENT)
+    outer.end()
+    assert tracing.total("outer") == (0.00475, 1, True)
+
+
+@pytest.mark.parametrize(("response_id", "second_out", "cost"), [("a", 500, 0.011), ("None", 100, 0.007)])
+def test_an_id_that_is_no_id_joins_nothing(tracing, response_id, second_out, cost):
+    root = tracing.start("root")
+    tracing.whole("first", root, call(id=response_id))
+    tracing.whole("second", root, call(1000, second_out, id=response_id))
+    root.end()
+    assert tracing.total("root") == (cost, 2, True)

@@ -97,9 +97,10 @@ def test_a_stream_without_usage_names_the_setting(tracing):
 
 
 def test_a_stream_cut_short_is_priced_on_what_is_known(tracing):
-    seen = tracing.alone(call(1000, None))
-    assert (seen["spancost.status"], seen["gen_ai.usage.cost"]) == ("assumed", 0.0025)
-    assert seen["spancost.total.complete"] is False
+    for attributes in (call(1000, None), call(1000, 0, more={"gen_ai.request.stream": True})):
+        seen = tracing.alone(attributes)
+        assert (seen["spancost.status"], seen["gen_ai.usage.cost"]) == ("assumed", 0.0025)
+        assert seen["spancost.total.complete"] is False
 
 
 def test_a_library_that_drops_cache_counts_is_doubted_only_where_caching_is_possible(tracing):
@@ -114,6 +115,9 @@ def test_a_library_that_drops_cache_counts_is_doubted_only_where_caching_is_poss
         ({"error.type": "RateLimitError"}, "failed"),
         ({"error.type": "ConnectTimeout"}, "failed"),
         ({"error.type": "APITimeoutError"}, "missing_usage"),
+        ({"error.type": "LengthFinishReasonError"}, "missing_usage"),
+        ({"error.type": "RemoteProtocolError"}, "missing_usage"),
+        ({"error.type": "InvalidTimeoutError", "http.response.status_code": 400}, "failed"),
         ({"error.type": "CancelledError"}, "missing_usage"),
         ({"error.type": "_OTHER", "gen_ai.response.id": "chatcmpl-1"}, "missing_usage"),
     ],

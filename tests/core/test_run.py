@@ -58,6 +58,15 @@ def test_a_root_with_a_remote_parent_carries_its_own_share(tracing):
     assert tracing["first"]["spancost.currency"] == "USD"
 
 
+def test_langfuses_root_is_a_root_though_it_makes_up_a_parent(tracing):
+    made_up = trace.NonRecordingSpan(trace.SpanContext(7, 8, False, trace.TraceFlags(1)))
+    root = tracing.start("root", made_up, {"langfuse.observation.type": "span"}, "langfuse-sdk")
+    tracing.whole("call", root, call())
+    root.end()
+    assert "spancost.late" not in tracing["call"]
+    assert tracing["root"]["spancost.currency"] == "USD"
+
+
 def test_a_span_waits_for_a_stream_that_outlives_it(tracing):
     root = tracing.start("root")
     handler = tracing.start("handler", root)
@@ -112,9 +121,10 @@ def test_the_hold_is_bounded_in_count():
     assert tracing.names == ["root 0", "root 1"]
 
 
-def test_a_trace_without_models_is_neither_delayed_nor_changed(tracing):
+@pytest.mark.parametrize("scope", ["app", "openlit.instrumentation.redis", "langfuse-sdk"])
+def test_a_trace_without_models_is_neither_delayed_nor_changed(tracing, scope):
     root = tracing.start("root")
-    tracing.start("background", root)
+    tracing.start("background", root, {"db.system": "redis", "traceloop.span.kind": "task"}, scope)
     root.end()
     assert dict(tracing["root"]) == {}
 

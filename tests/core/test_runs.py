@@ -16,6 +16,7 @@ def tracing(monkeypatch):
     """Smaller limits, so that a few thousand spans are many times over them."""
     for name, limit in (("MAX_OPEN", 400), ("MAX_DEPTH", 300), ("_SWEEP_EVERY", 100)):
         monkeypatch.setattr(runs, name, limit)
+    monkeypatch.setattr("spancost.live.internals.interceptor._MOST_NESTS", 50)
     monkeypatch.setattr("spancost.core.counter.REMEMBERED_CALLS", 50)
     return Tracing(spancost.Config(hold={"spans": 50}))
 

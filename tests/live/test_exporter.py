@@ -75,3 +75,15 @@ def test_a_copy_keeps_the_count_of_dropped_attributes():
     wrap(tracing)
     tracing.whole("span", None, {"a": 1, "b": 2})
     assert tracing.exporter.get_finished_spans()[0].dropped_attributes == 1
+
+
+def test_a_span_without_usage_is_in_the_totals_that_leave_before_it_is_settled():
+    tracing = Tracing(add=False)
+    wrap(tracing)
+    root = tracing.start("root")
+    step = tracing.start("step", root)
+    tracing.whole("call", step, call())
+    tracing.whole("stream", step, call(None, None))
+    step.end()
+    root.end()
+    assert tracing.total("step") == tracing.total("root") == (ONE_CALL, 2, False)

@@ -8,7 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import pytest
+from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 from opentelemetry.sdk.trace.sampling import ALWAYS_OFF, ParentBasedTraceIdRatio
+from opentelemetry.trace import NonRecordingSpan, SpanContext
 
 import spancost
 from e2e.backend import Backend
@@ -129,6 +131,35 @@ def test_a_backend_that_takes_no_metrics_costs_one_line(backend):
     )
     assert len(refused) >= 3
     assert [("did not take cost metrics" in line) for line in said.splitlines()] == [True]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_worker_reports_under_an_id_of_its_own(backend):
+    ids, answer = set(), backend.answer
+
+    def note_the_id(path, body):
+        if "metrics" in path:
+            (sent,) = ExportMetricsServiceRequest.FromString(body).resource_metrics
+            ids.update(
+                pair.value.string_value
+                for pair in sent.resource.attributes
+                if pair.key == "service.instance.id"
+            )
+        return answer(path, body)
+
+    backend.answer = note_the_id
+    program = OWN_SET_UP + INSTRUMENT + "child = os.fork()\n" + ONE_RUN + "if child: os.wait()"
+    python("-c", program, URL=backend.url)
+    assert len(ids) == 2
+
+
+def test_the_default_sampler_still_counts_a_call_that_its_caller_did_not_sample():
+    tracing = Tracing(add=False)
+    spancost.instrument(tracer_provider=tracing.provider, meter_provider=tracing.meters.provider)
+    root = tracing.start("root", NonRecordingSpan(SpanContext(7, 8, is_remote=True)))
+    tracing.whole("call", root, call())
+    root.end()
+    assert (tracing.names, tracing.meters.total("spancost.spend")) == ([], ONE_CALL)
 
 
 def test_with_nothing_to_join_it_says_when_to_call_it():

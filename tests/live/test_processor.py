@@ -209,3 +209,18 @@ def test_a_forked_child_starts_afresh_and_keeps_time():
     """
     expected = ["call None", "call None", "child False", "child spent 0.0035", "parent False"]
     assert sorted(run_program(program)) == expected
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_worker_releases_what_it_holds_as_it_exits():
+    program = """
+        import multiprocessing
+        def work():
+            root = tracing.start("root")
+            tracing.start("stream", root, call())
+            root.end()
+        worker = multiprocessing.get_context("fork").Process(target=work)
+        worker.start()
+        worker.join()
+    """
+    assert run_program(program) == ["root False"]

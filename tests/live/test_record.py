@@ -29,6 +29,7 @@ GEMINI_CLIENT = {"prompt_token_count": 1000, "candidates_token_count": 100, "tho
         ({"model_version": "gemini-2.5-flash", "usage_metadata": GEMINI_CLIENT}, {}, 0.0013),
         ({"usage": {"inputTokens": 1000, "outputTokens": 100}}, {"model": "amazon.nova-pro-v1:0"}, 0.00112),
         ({**CHAT, "model": "llama-3.3-70b-versatile"}, {"provider": "groq"}, 0.000669),
+        ({"model": "gemini-2.5-flash", "usage": {**CHAT["usage"], "total_tokens": 1400}}, {}, 0.0013),
         ({**CHAT, "id": "gen-1", "usage": {**CHAT["usage"], "cost": 0.004}}, {}, 0.004),
     ],
 )
@@ -57,3 +58,19 @@ def test_a_call_that_an_instrumentor_saw_counts_once(tracing, seen_id, in_a_run)
 
     (spancost.run("answer")(both) if in_a_run else both)()
     assert tracing.meters.total("spancost.spend") == 0.007
+
+
+def test_a_response_may_be_recorded_after_its_calls_trace_has_ended(tracing):
+    for turn in range(3):
+        root = tracing.start("root")
+        tracing.whole("chat", root, call(), "client")
+        root.end()
+        spancost.record({**CHAT, "id": f"chatcmpl-{turn}"})
+    assert tracing.meters.total("spancost.spend") == 0.0105
+
+
+def test_a_response_with_other_output_is_another_call(tracing):
+    with spancost.run("answer") as root:
+        tracing.whole("chat", root, call(1000, 900), "client")
+        spancost.record(CHAT)
+    assert tracing.total("answer") == (0.015, 2, True)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Final, NamedTuple
 
-from spancost.core import names
+from spancost.core import keys, names
 from spancost.core.library import Library, library_of
 from spancost.core.node import HELD, OPEN, RELEASED, UNSEEN, Node
 from spancost.core.recent import Recent
@@ -123,7 +123,8 @@ class Batches:
     def _link(self, node: _Node, span: Ended) -> None:
         run = node.run
         parent = run.nodes.get(span.parent_id)
-        if span.parent_id is None or (parent is None and span.remote_parent):
+        outside = span.remote_parent or keys.ROOT_MARK in span.attributes
+        if span.parent_id is None or (parent is None and outside):
             self._runs.add_root(node)
             run.lost = int(bool(self._runs.forgotten.get(run.trace_id)))
             return

@@ -3,25 +3,24 @@
 from collections import deque
 from collections.abc import Sequence
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Final
+from typing import Any, Final
 
 from spancost.core import names
 from spancost.core.call import Call, Output
-from spancost.core.node import DESCRIBED, DIRECT_CALL, HELD, RELEASED, Node
-from spancost.core.observation import FULL, NO_USAGE, Observation
+from spancost.core.node import DIRECT_CALL, HELD, RELEASED, Node
+from spancost.core.observation import NO_USAGE, Observation
 from spancost.core.once import NEAR, awaits_report, best_match, repeats_calls_below, same_id, witness
 from spancost.core.price import ASSUMED, DUPLICATE, FAILED, FREE, PRICED, REPORTED, Price, Pricer
 from spancost.core.roles import AGENT
 from spancost.core.stamp import Stamp
-from spancost.core.totals import add_up
-from spancost.core.usage import Usage
-
-if TYPE_CHECKING:
-    from spancost.core.run import Run
+from spancost.core.totals import Totals
+from spancost.core.unfolding import Folded
 
 REMEMBERED_CALLS: Final = 2048
 """How many calls back a duplicate is looked for."""
 
+_TRACES_FOLLOWED: Final = 16
+_UNPRICED: Final = Totals(calls=1, unpriced=1, inexact=1)
 _new: Final = tuple.__new__
 
 
@@ -31,7 +30,7 @@ class Counter:
         self._stamp = stamp
         self._output = output
         self._tag_keys = tag_keys
-        self.by_id: dict[str | None, Observation | Run] = {}  # a run stands for one of its receipts
+        self.by_id: dict[str | None, Observation | Folded] = {}
         self._framework_calls: deque[Observation] = deque(maxlen=REMEMBERED_CALLS)
         self.stray_calls: deque[Observation] = deque(maxlen=REMEMBERED_CALLS)
 
@@ -44,7 +43,9 @@ class Counter:
         if (seen.problem or form.prior) and self._is_no_call(seen, attributes):
             return False
         if up is not None:
-            up.below |= DESCRIBED
+            up.below |= form.below
+        if seen.stands_in:
+            self._take_back(seen)
         first = self.find(seen)
         if (first or node.below or form.prior) and self._is_duplicate(seen, first, attributes):
             return False
@@ -75,31 +76,16 @@ class Counter:
             holder.take(share)
         if node.children:
             run.tangled = True
-        self._remember(seen)
+        earlier = self.by_id.get(seen.response_id)
+        if (
+            isinstance(earlier, Observation)
+            and earlier.stands_in
+            and earlier.node.run.trace_id == run.trace_id
+        ):
+            self._take_back(earlier)
+        seen.stands_in = unpriced and seen.quality == NO_USAGE
+        self.remember(seen)
         return True
-
-    def unfold(self, run: "Run") -> None:
-        """Make a node and an observation from each receipt that the short way left."""
-        receipts, run.receipts = run.receipts, []
-        run.runs.until_sweep -= len(receipts)
-        for form, span_id, parent_id, start, end, share, response_id in receipts:
-            node = Node(span_id, start, form.library, {})
-            node.run, node.state, node.role = run, RELEASED, form.role
-            if (parent := run.nodes.get(parent_id)) is not None:
-                node.parent = node.up = parent
-                node.root = parent.root or parent
-                run.nodes[span_id] = node
-                if parent.shares and len(parent.shares) > 1:
-                    parent.shares = [add_up(parent.shares)]
-            seen = Observation()
-            seen.node, seen.form, seen.library, seen.role = node, form, form.library, form.role
-            seen.start, seen.end, seen.response_id = (
-                start,
-                end,
-                response_id if type(response_id) is str else None,
-            )
-            seen.usage, seen.quality, seen.witnesses = Usage(*share[5:9]), FULL, ()
-            self._remember(seen)
 
     def find(self, seen: Observation) -> Observation | None:
         """The call, already counted, that a span describes."""
@@ -107,11 +93,9 @@ class Counter:
         run = node.run
         if (seen.role == AGENT and node.below) or seen.form.prior == DUPLICATE:
             return None
-        if run.receipts:
-            self.unfold(run)
         first = self.by_id.get(seen.response_id)
         if first is not None and not isinstance(first, Observation):
-            self.unfold(first)
+            first.unfold()
             first = self.by_id.get(seen.response_id)
         if isinstance(first, Observation) and same_id(seen, first):
             return first
@@ -121,17 +105,22 @@ class Counter:
             if (run.tangled or node.below) and (first := best_match(seen, reversed(calls))):
                 return first
         if run.stray and (run.runs.detached or self._framework_calls):
-            for framework in run.runs.detached:
-                self.unfold(framework)
+            for framework in list(run.runs.detached):
+                framework.unfold()
             if first := best_match(seen, reversed(self._framework_calls), across=True):
                 return first
-        if self.stray_calls and (seen.library.dialect.detached or seen.form.follows):
+        if self.stray_calls and seen.library.dialect.detached:
             return best_match(seen, reversed(self.stray_calls), across=True)
+        if seen.form.follows:  # the instrumentor's span may be in a trace that has just ended
+            ended = [trace.unfold() for trace in run.runs.retired.latest(_TRACES_FOLLOWED)]
+            return best_match(
+                seen, (call for other in ended for call in reversed(other.calls or ())), across=True
+            )
         return None
 
     def forget_old_ids(self) -> None:
-        if (excess := len(self.by_id) - REMEMBERED_CALLS) > 0:
-            kept = dict(islice(self.by_id.items(), excess, None))
+        if len(self.by_id) > 2 * REMEMBERED_CALLS:
+            kept = dict(islice(self.by_id.items(), len(self.by_id) - REMEMBERED_CALLS, None))
             self.by_id.clear()
             self.by_id.update(kept)
 
@@ -139,16 +128,20 @@ class Counter:
         """Give its likeliest status to a span without usage that must leave before it is settled."""
         node = seen.node
         if node.up is not None:
-            node.up.below |= DESCRIBED
+            node.up.below |= seen.form.below
         if awaits_report(seen):
             self._stamp.duplicate(node.attributes, "its library reports this call on a later span")
-        elif not seen.form.prior:
+            return
+        if node.up is not None and not seen.stands_in:
+            node.up.take(_UNPRICED)
+            seen.stands_in = True
+        if not seen.form.prior:
             price = self._pricer.price(
                 seen.form.route, seen.usage, node.start, seen.stated_usd, seen.form.cache_hit
             )
             self._stamp.price(node.attributes, _with_problem(price, seen))
 
-    def _remember(self, seen: Observation) -> None:
+    def remember(self, seen: Observation) -> None:
         run = seen.node.run
         if run.calls is None:
             run.calls = deque(maxlen=REMEMBERED_CALLS)
@@ -157,6 +150,13 @@ class Counter:
             self.by_id[seen.response_id] = seen
         if seen.library.dialect.detached:
             self._framework_calls.append(seen)
+
+    def _take_back(self, seen: Observation) -> None:
+        """A span that was counted as an unpriced call is better known now. Correct the open totals."""
+        seen.stands_in = False
+        node = seen.node
+        if (holder := node if node.state == HELD and node.shares else node.unreleased_above()) is not None:
+            holder.take(tuple(-count for count in _UNPRICED))
 
     def _is_no_call(self, seen: Observation, attributes: dict[str, Any]) -> bool:
         if seen.form.prior:

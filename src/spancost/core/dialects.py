@@ -49,6 +49,10 @@ class Dialect(NamedTuple):
     """A cost on its spans is its own estimate, never a gateway's bill."""
     detached: bool = False
     """Its spans are not current, so a client's span for the same call may start a trace of its own."""
+    writes_last: bool = False
+    """A span does not show what it is until it ends."""
+    invents_parent: bool = False
+    """It starts a trace with a given id by giving the root a local parent that does not exist."""
     reports_later: bool = False
     """A stream is two spans: the request, and then a report that has the usage."""
     after_the_fact: bool = False
@@ -124,7 +128,7 @@ DIALECTS: Final = (
         parents_first=True,
         stream_fix=_LANGCHAIN_STREAM,
     ),
-    Dialect("Langfuse SDK", ("langfuse-sdk",), stream_fix=_LANGCHAIN_STREAM),
+    Dialect("Langfuse SDK", ("langfuse-sdk",), invents_parent=True, stream_fix=_LANGCHAIN_STREAM),
     LITELLM,
     Dialect(
         "Logfire, OpenAI",
@@ -170,14 +174,16 @@ DIALECTS: Final = (
         "OpenInference, LangChain",
         ("openinference.instrumentation.langchain",),
         detached=True,
+        writes_last=True,
         stream_fix=_LANGCHAIN_STREAM,
     ),
     Dialect(
         "OpenInference, OpenAI Agents",
         ("openinference.instrumentation.openai_agents",),
+        writes_last=True,
         gaps=(_NO_OPENAI_CACHE._replace(fix="add openinference-instrumentation-openai"),),
     ),
-    Dialect("OpenInference, other frameworks", ("openinference.instrumentation.",)),
+    Dialect("OpenInference, other frameworks", ("openinference.instrumentation.",), writes_last=True),
     Dialect(
         "OpenLIT, Anthropic and Bedrock",
         ("openlit.instrumentation.anthropic", "openlit.instrumentation.bedrock"),

@@ -14,6 +14,7 @@ from spancost.core import keys
 from spancost.core.dialects import DIALECTS, LITELLM, Gap
 from spancost.core.keys import DETAILS, SPELLINGS, TEXTS, TYPES
 from spancost.core.library import Library, library_of
+from spancost.core.node import DIRECT_CALL, GENERATION, SOME_CALL
 from spancost.core.roles import CALL, OPERATION, UNSTATED
 from spancost.core.usage import Route
 from spancost.core.values import Details, add_detail, coerce, read_text
@@ -32,6 +33,7 @@ _KNOWN: Final = _MARKS.union(
 
 class Form:
     __slots__ = (
+        "below",
         "cache_hit",
         "error_type",
         "follows",
@@ -83,6 +85,9 @@ class Form:
         models = f"{route.request_model} {route.response_model}".lower()
         self.is_gemini = "gemini" in models
         self.is_outputless = bool(re.search("embed|rerank", f"{models} {' '.join(marked.values()).lower()}"))
+
+        self.below = SOME_CALL if self.is_outputless else SOME_CALL | GENERATION | DIRECT_CALL
+        """What such a call makes of `Node.below` on the span above it."""
 
         def applies(pattern: str | None) -> bool:
             return pattern is not None and re.search(pattern, route.provider or "", re.IGNORECASE) is not None
@@ -157,17 +162,13 @@ class Shape:
             self._remember(form, (library, role, self.words(attributes)))
         return form, varying
 
-    def needs_reading(self, attributes: Mapping[str, Any], cache_write: int) -> bool:
-        """Whether `read_details` may find any."""
-        if cache_write and keys.RESPONSE_TEXT in attributes:
-            return True
-        return any(map(attributes.get, self._detail_keys))
-
-    def read_details(self, attributes: Mapping[str, Any], details: Details) -> None:
+    def read_details(self, attributes: Mapping[str, Any], cache_write: int, details: Details) -> Details:
         for key in self._detail_keys:
-            add_detail(details, DETAILS[key], attributes[key])
-        if keys.RESPONSE_TEXT in attributes and keys.LIFETIME.paths not in details:
+            if attributes[key]:
+                add_detail(details, DETAILS[key], attributes[key])
+        if cache_write and keys.RESPONSE_TEXT in attributes and keys.LIFETIME.paths not in details:
             read_text(keys.LIFETIME, attributes[keys.RESPONSE_TEXT], [], details)
+        return details
 
     def _remember(self, form: Form, key: tuple[Library, int, Any]) -> None:
         if len(self.forms) >= _MAX_FORMS:

@@ -311,6 +311,9 @@ LIFETIME: Final = Text("cache_write_1h_tokens", "ephemeral_1h_input_tokens")
 
 DETAILS: Final = {key: unit for unit, keys in _DETAILS.items() for key in (*keys, RECORDED_DETAILS[unit])}
 
+ROOT_MARK: Final = "langfuse.internal.as_root"
+"""The span's parent was made up."""
+
 LITELLM_MARK: Final = "litellm.call_id"
 """LiteLLM may write a call onto the application's own span."""
 

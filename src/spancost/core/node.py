@@ -21,9 +21,11 @@ FORGOTTEN: Final = 4
 # Bits of `Node.below`.
 SOME_CALL: Final = 1
 """A span below this one describes a call."""
-DIRECT_CALL: Final = 2
-"""The same, with no tool in between."""
-DESCRIBED: Final = SOME_CALL | DIRECT_CALL
+GENERATION: Final = 2
+"""One of those calls is of a kind that has output."""
+DIRECT_CALL: Final = 4
+"""There is no tool between this span and such a call."""
+PAST_TOOL: Final = SOME_CALL | GENERATION
 
 
 class Node:
@@ -81,9 +83,11 @@ class Node:
         if self.state != OPEN:
             return self.role
         role = role_of(self.attributes) or self.role
-        if role == PLAIN and self.library.known:
-            return CALL if self.library.dialect.client else UNSTATED
-        return role
+        if role != PLAIN or not self.library.known:
+            return role
+        if self.library.dialect.client:
+            return CALL
+        return UNSTATED if self.library.dialect.writes_last or not self.attributes else PLAIN
 
     def unreleased_above(self) -> "Node | None":
         up = self.up
@@ -122,7 +126,7 @@ class Node:
         up = self.up
         if up is None:
             return
-        up.below |= self.below & SOME_CALL
+        up.below |= self.below & PAST_TOOL
         if self.shares:
             share = add_up(self.shares)
             up.take(share)

@@ -25,6 +25,7 @@ class Observation:
         "quality",
         "response_id",
         "role",
+        "stands_in",
         "start",
         "stated_usd",
         "usage",
@@ -44,6 +45,8 @@ class Observation:
     quality: int
     problem: tuple[str, str] | None
     """A status and a note, where the usage is not `FULL`."""
+    stands_in: bool
+    """It is in the totals as an unpriced call, which a span with usage may yet replace."""
     stated_usd: float | None
     witnesses: tuple[str, ...]
     """On the span that carries a call: the instrumentors of the other spans that describe it."""

@@ -8,18 +8,22 @@
 3. A span without usage joins the call that it encloses, lies within, or that its library reports next.
 4. Across traces, the spans must also overlap, have equal counts and come from different instrumentors.
    Without ids, one must be a stray client span and the other from a library that leaves strays.
-5. A span that holds usage never joins a call that has none: its money would be lost.
+5. A span that holds usage never joins a call that has none: its money would be lost. With an equal id
+   it takes that call's place in the totals.
 """
 
 import re
 from collections.abc import Iterable
-from itertools import islice
+from functools import lru_cache
+from itertools import islice, takewhile
 from typing import Final
 
-from spancost.core.node import DIRECT_CALL, OPEN, SOME_CALL, Node
-from spancost.core.observation import NO_USAGE, Observation
+from spancost.core.node import DIRECT_CALL, GENERATION, OPEN, SOME_CALL, Node
+from spancost.core.observation import FULL, NO_USAGE, Observation
+from spancost.core.price import UNKNOWN_MODEL
 from spancost.core.roles import AGENT, CALL, TOOL
 from spancost.core.totals import add_up
+from spancost.core.usage import Route, Usage
 
 NEAR: Final = 32
 """How many levels apart two spans of one call can be."""
@@ -32,7 +36,7 @@ _AROUND_MODEL: Final = re.compile(
     r"^.*/|^([a-z-]+\.)+(?=[a-z])|[-@]\d{4}-?\d\d-?\d\d.*|-latest$|-v\d+:\d+$|\W"
 )
 
-_APART, _DIRECT, _THROUGH_TOOL = range(3)
+_MOST_SUMMED: Final = 256
 
 
 def same_id(seen: Observation, call: Observation) -> bool:
@@ -44,56 +48,75 @@ def same_id(seen: Observation, call: Observation) -> bool:
         return not repeated and same_elsewhere(seen, call)
     if not repeated or seen.quality == NO_USAGE:
         return True
-    return seen.usage.input == call.usage.input and (_is_real(seen) or _overlap(seen, call))
+    if seen.usage.input != call.usage.input:
+        return False
+    return _overlap(seen, call) or (_is_real(seen) and seen.usage.output == call.usage.output)
 
 
 def same_elsewhere(seen: Observation, call: Observation) -> bool:
-    counts_agree = seen.quality == NO_USAGE or seen.usage[:2] == call.usage[:2]
+    counts_agree = seen.quality == NO_USAGE or (
+        seen.usage.output == call.usage.output and _inputs_agree(seen, call)
+    )
     return counts_agree and _overlap(seen, call)
 
 
 def best_match(seen: Observation, calls: Iterable[Observation], across: bool = False) -> Observation | None:
     """The call that a span describes, of `calls` with the latest first. Equal ids are looked up elsewhere."""
-    best, best_rank, stragglers = None, None, 0
-    has_usage, tokens_in = seen.quality != NO_USAGE, seen.usage.input
+    node, source = seen.node, _source(seen)
+    above = {*node.ancestors(NEAR)}
+    kin, others, stragglers = [], [], 0
     for call in calls:
-        if call.end < seen.start:
-            stragglers += 1
-            if stragglers > _STRAGGLERS:
-                break
-        if call.role == AGENT and call.node in seen.node.ancestors(NEAR):
-            return call  # the agent was billed for it, since it came too late
-        if has_usage and (call.usage.input != tokens_in or call.quality == NO_USAGE):
+        if call.end < seen.start and (stragglers := stragglers + 1) > _STRAGGLERS:
+            break
+        if call.node in above:
+            if call.role == AGENT:
+                return call  # the agent was billed for it, since it came too late
+            kin.append(call)
+        elif node.below and not across and _is_below(call.node, node):
+            kin.append(call)
+        elif source not in call.witnesses:
+            others.append(call)
+
+    def rank(call: Observation) -> tuple[bool, int]:
+        """Spans that end later can still pair with the later calls, so the earliest comes first."""
+        return call.usage.output != seen.usage.output, call.end
+
+    for call in sorted(kin, key=rank):
+        if _may_be_one(seen, call) and _is_direct_kin(seen, call):
+            return call
+    for call in sorted(others, key=rank):
+        if across and (call.node.run.trace_id == node.run.trace_id or not same_elsewhere(seen, call)):
             continue
-        if call.form.is_outputless != seen.form.is_outputless:
-            continue
-        if _is_real(seen) and _is_real(call) and seen.response_id != call.response_id:
-            continue
-        if across and (call.node.run.trace_id == seen.node.run.trace_id or not same_elsewhere(seen, call)):
-            continue
-        kinship = _APART if across else _kinship(seen.node, call.node)
-        if kinship == _THROUGH_TOOL or (kinship == _APART and not _side_by_side(seen, call)):
-            continue
-        # Spans that end later can still pair with the later calls, so take the earliest.
-        rank = (kinship == _DIRECT, call.usage.output == seen.usage.output, -call.end)
-        if best_rank is None or rank > best_rank:
-            best, best_rank = call, rank
-    return best
+        if _may_be_one(seen, call) and _side_by_side(seen, call):
+            return call
+    return None
 
 
 def repeats_calls_below(seen: Observation) -> bool:
-    """Whether a span only encloses or adds up the calls below it."""
-    node = seen.node
-    if not node.below & SOME_CALL:
+    """Whether a span only encloses or adds up the calls below it. Embeddings cannot account for output."""
+    node, usage = seen.node, seen.usage
+    is_generation = usage.output if seen.quality != NO_USAGE else not seen.form.is_outputless
+    if not node.below & (GENERATION if is_generation else SOME_CALL):
         return False
-    if seen.role == AGENT:
+    if seen.form.prior and not node.shares:  # those below are its own duplicates
+        return False
+    if seen.role == AGENT or (seen.role != CALL and node.below & DIRECT_CALL and not _is_real(seen)):
         return True
+    direct = [
+        call
+        for call in islice(reversed(node.run.calls or ()), _MOST_SUMMED)
+        if _is_below(call.node, node) and not _has_tool_between(call.node, node)
+    ]
     if seen.quality == NO_USAGE:
-        return bool(node.below & DIRECT_CALL) or seen.role != CALL
+        encloses = bool(node.below & DIRECT_CALL) or seen.role != CALL
+        return encloses and not (direct and all(_models_differ(seen, call) for call in direct))
+    sums = sum(call.usage.input for call in direct), sum(call.usage.output for call in direct)
+    if len(direct) > 1 and usage[:2] == sums:
+        return True
     below = add_up(node.shares or ())
-    if not below.calls or below.tokens_in != seen.usage.input:
+    if not below.calls or below.tokens_in != usage.input:
         return False
-    return seen.role != CALL or (below.calls > 1 and below.tokens_out == seen.usage.output)
+    return seen.role != CALL or (below.calls > 1 and below.tokens_out == usage.output)
 
 
 def witness(seen: Observation, call: Observation) -> None:
@@ -145,22 +168,58 @@ def _has_open_kin(node: Node) -> bool:
     return any(other.state == OPEN and other.likely_role() == CALL for other in kin)
 
 
+def _may_be_one(seen: Observation, call: Observation) -> bool:
+    """As far as their counts, kinds and ids tell."""
+    if seen.quality != NO_USAGE:
+        if call.quality == NO_USAGE or not _inputs_agree(seen, call):
+            return False
+        if seen.form.follows and call.quality == FULL and seen.usage.output != call.usage.output:
+            return False
+    if call.form.is_outputless != seen.form.is_outputless:
+        return False
+    return not (_is_real(seen) and _is_real(call) and seen.response_id != call.response_id)
+
+
+def _inputs_agree(seen: Observation, call: Observation) -> bool:
+    """One span may have only the provider's count of fresh input. Equal output then has to bear that out."""
+    ours, theirs = seen.usage, call.usage
+    if ours.input == theirs.input:
+        return True
+    less, more = sorted((ours, theirs), key=lambda usage: usage.input)
+    return less.input == more.input - more.cache_read - more.cache_write and less.output == more.output > 0
+
+
+def _is_direct_kin(seen: Observation, call: Observation) -> bool:
+    lower, upper = (call.node, seen.node) if _is_below(call.node, seen.node) else (seen.node, call.node)
+    return not (_has_tool_between(lower, upper) or (seen.quality == NO_USAGE and _models_differ(seen, call)))
+
+
 def _models_agree(seen: Observation, call: Observation) -> bool:
-    ours, theirs = _model_stems(seen), _model_stems(call)
+    ours, theirs = _model_stems(seen.route), _model_stems(call.route)
     return not ours or not theirs or not ours.isdisjoint(theirs)
 
 
-def _model_stems(seen: Observation) -> set[str]:
-    route = seen.route
+def _models_differ(seen: Observation, call: Observation) -> bool:
+    """Beyond doubt: a name that has no price may be a gateway's alias for the other."""
+    pricer = seen.node.run.runs.pricer
+    return not _models_agree(seen, call) and all(
+        pricer.price(each.route, Usage(), each.node.start).status != UNKNOWN_MODEL for each in (seen, call)
+    )
+
+
+@lru_cache(maxsize=1024)
+def _model_stems(route: Route) -> frozenset[str]:
     models = {route.request_model, route.response_model} - {route.provider}
-    return {_AROUND_MODEL.sub("", model[:256].lower()) for model in models if model}
+    return frozenset(_AROUND_MODEL.sub("", model[:256].lower()) for model in models if model)
 
 
-def _kinship(one: Node, other: Node) -> int:
-    for lower, upper in ((other, one), (one, other)):
-        between: list[Node] = []
-        for node in lower.ancestors(NEAR):
-            if node is upper:
-                return _THROUGH_TOOL if any(n.likely_role() == TOOL for n in between) else _DIRECT
-            between.append(node)
-    return _APART
+def _is_below(lower: Node, upper: Node) -> bool:
+    node, levels = lower.parent, NEAR
+    while node is not None and node is not upper and levels:
+        node, levels = node.parent, levels - 1
+    return node is upper
+
+
+def _has_tool_between(lower: Node, upper: Node) -> bool:
+    between = takewhile(lambda node: node is not upper, lower.ancestors(NEAR))
+    return any(node.likely_role() == TOOL for node in between)

@@ -18,7 +18,14 @@ MAX_TOKENS: Final = 2**40 - 1
 
 _NOTHING: Final = Usage()
 _ABSENT: Final = (*[0] * len(keys.COUNTS), None, None)
-_MAYBE_ANSWERED: Final = re.compile(r"(?<!connect)time.?out|timed out|cancel|GeneratorExit", re.IGNORECASE)
+_NO_ID: Final = frozenset({"", "none", "null", "unknown", "undefined", "n/a"})
+_REFUSED: Final = re.compile(r"(^|: |code:? )(4\d\d|50[0-3])\b|BadRequest|RateLimit|ConnectTimeout")
+_MAYBE_ANSWERED: Final = re.compile(
+    "time.?out|timed out|cancel|GeneratorExit"  # the client stopped waiting
+    "|RemoteProtocol|ReadError|IncompleteRead|chunked|peer closed|connection reset"  # the reply broke off
+    "|FinishReason|parse response|ValidationError|validation error|JSONDecode",  # it came, and was of no use
+    re.IGNORECASE,
+)
 _new: Final = tuple.__new__  # half the time of a named tuple's own constructor
 
 
@@ -40,8 +47,8 @@ def read(node: "Node", role: int) -> Observation | None:
         form, (*counts, response_id, stated) = shape.read(node.library, role, attributes, details)
         tokens_in, tokens_out, cache_read, cache_write, reasoning, total, fresh_in = [n or 0 for n in counts]
         bits = tokens_in | tokens_out | cache_read | cache_write | reasoning | total | fresh_in
-    if shape.has_rare and shape.needs_reading(attributes, cache_write):
-        shape.read_details(attributes, details)
+    if shape.has_rare:
+        shape.read_details(attributes, cache_write, details)
     if details and not all(0 < count <= MAX_TOKENS for count in details.values()):
         bits = IMPOSSIBLE
 
@@ -57,9 +64,10 @@ def read(node: "Node", role: int) -> Observation | None:
     seen.library = form.library
     seen.start = node.start - form.follows
     seen.end, error = node.outcome()
-    seen.response_id = response_id if type(response_id) is str and not form.cache_hit else None
+    seen.response_id = None if form.cache_hit else usable_id(response_id)
     seen.stated_usd = coerce(float, stated) if form.has_cost else None
     seen.witnesses = ()
+    seen.stands_in = False
 
     note = None
     if not (tokens_in and tokens_out and 0 < bits <= MAX_TOKENS and error is None):
@@ -73,7 +81,7 @@ def read(node: "Node", role: int) -> Observation | None:
             tokens_out = total - tokens_in
         elif not form.has_output and tokens_in and not form.is_outputless:
             note = "the span has no output count, so only input is priced; read the stream to its end"
-        elif error is not None and form.is_unfinished_stream:
+        elif (error is not None or not tokens_out) and form.is_unfinished_stream and not form.is_outputless:
             note = "the stream broke off, so the output count is too low"
         elif tokens_out and not (tokens_in or cached):
             note = "the span has no input count, so only output is priced"
@@ -90,6 +98,10 @@ def read(node: "Node", role: int) -> Observation | None:
         seen.quality = PARTIAL
         seen.problem = ASSUMED, note
     return seen
+
+
+def usable_id(response_id: object) -> str | None:
+    return response_id if type(response_id) is str and response_id.lower() not in _NO_ID else None
 
 
 def make_inclusive(
@@ -148,12 +160,13 @@ def _explain_absence(seen: Observation, error: str | None, total: int) -> tuple[
         if total:
             return MISSING_USAGE, "the span has only a total count; record input and output tokens"
         return MISSING_USAGE, f"the span has no token counts; for a stream, {dialect.stream_fix}"
+    words = f"{form.error_type}: {(error or '')[:200]}"
     answered = form.http_status == 200 or (seen.response_id and not dialect.after_the_fact)
-    if (answered and form.http_status < 400) or _MAYBE_ANSWERED.search(
-        f"{form.error_type} {(error or '')[:200]}"
+    if form.http_status < 400 and (
+        answered or (_MAYBE_ANSWERED.search(words) and not _REFUSED.search(words))
     ):
         return (
             MISSING_USAGE,
-            "the call broke off or timed out before its usage came, and may have been billed",
+            "the call timed out or failed before its usage was read, and may have been billed",
         )
     return FAILED, "the provider refused the request"

@@ -1,5 +1,6 @@
 """A bounded memory."""
 
+from itertools import chain, islice
 from typing import Generic, TypeVar
 
 K = TypeVar("K")
@@ -18,6 +19,10 @@ class Recent(Generic[K, V]):
 
     def get(self, key: K) -> V | None:
         return self._newer[key] if key in self._newer else self._older.get(key)
+
+    def latest(self, count: int) -> list[V]:
+        """Newest first."""
+        return list(islice(chain(reversed(self._newer.values()), reversed(self._older.values())), count))
 
     def put(self, key: K, value: V) -> None:
         if len(self._newer) >= self._size:

@@ -15,13 +15,18 @@ CALL: Final = 4
 
 OPERATION: Final = "gen_ai.operation.name"
 
-_OPERATIONS: Final = {
+OPERATIONS: Final = {
     "chat": CALL,
     "completion": CALL,
     "text_completion": CALL,
     "generate_content": CALL,
     "embedding": CALL,
     "embeddings": CALL,
+    "image": CALL,
+    "image_generation": CALL,
+    "audio": CALL,
+    "speech_to_text": CALL,
+    "text_to_speech": CALL,
     "execute_tool": TOOL,
     "invoke_agent": AGENT,
     "create_agent": AGENT,
@@ -34,7 +39,7 @@ _OPERATIONS: Final = {
 # Keys that name a role. For each: the role of its values, then the role of any other value.
 _STATED: Final[dict[str, tuple[dict[str, int], int | None]]] = {
     "logfire.span_type": ({"pending_span": PLAIN}, None),  # a preview of a span that is sent again later
-    OPERATION: (_OPERATIONS, None),
+    OPERATION: (OPERATIONS, None),
     "openinference.span.kind": ({"LLM": CALL, "EMBEDDING": CALL, "TOOL": TOOL, "AGENT": AGENT}, None),
     "langfuse.observation.type": (
         {"generation": CALL, "embedding": CALL, "tool": TOOL, "agent": AGENT},
@@ -53,7 +58,7 @@ _STATED: Final[dict[str, tuple[dict[str, int], int | None]]] = {
         AGENT,
     ),
     "llm.request.type": ({"chat": CALL, "completion": CALL, "embedding": CALL}, None),
-    "traceloop.span.kind": ({"tool": TOOL}, AGENT),
+    "traceloop.span.kind": ({"tool": TOOL, "agent": AGENT}, None),
     "logfire.msg_template": ({"Function: {name}": TOOL}, None),
     "gen_ai.tool.name": ({}, TOOL),
 }
@@ -63,8 +68,8 @@ _TELLING: Final = MARKERS | _STATED.keys()
 def role_of(attributes: Mapping[str, Any]) -> int:
     """Safe on a span that another thread is still writing to: no Python loop runs over its keys."""
     operation = attributes.get(OPERATION)
-    if type(operation) is str and operation in _OPERATIONS and "logfire.span_type" not in attributes:
-        return _OPERATIONS[operation]
+    if type(operation) is str and operation in OPERATIONS and "logfire.span_type" not in attributes:
+        return OPERATIONS[operation]
     if _TELLING.isdisjoint(attributes):
         return PLAIN
     for key, (roles, otherwise) in _STATED.items():

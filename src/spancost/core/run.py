@@ -10,8 +10,9 @@ from collections import deque
 from typing import TYPE_CHECKING, Any, Final
 
 from spancost.core import names
+from spancost.core.keys import MARKERS
 from spancost.core.library import Library
-from spancost.core.node import FORGOTTEN, HELD, RELEASED, SOME_CALL, Node
+from spancost.core.node import FORGOTTEN, HELD, PAST_TOOL, RELEASED, Node
 from spancost.core.observation import FULL, Observation
 from spancost.core.reader import read
 from spancost.core.roles import AGENT, CALL, PLAIN, TOOL, UNSTATED, role_of
@@ -30,7 +31,6 @@ _NO_ATTRIBUTES: Final[dict[str, Any]] = {}
 class Run:
     __slots__ = (
         "agents",
-        "caller",
         "calls",
         "closed",
         "demoted",
@@ -38,8 +38,6 @@ class Run:
         "lost",
         "modelled",
         "nodes",
-        "pruned",
-        "receipts",
         "roots",
         "runs",
         "stray",
@@ -56,13 +54,10 @@ class Run:
         self.roots: dict[Node, None] = {}  # those not yet released; a trace can enter a process twice
         self.libraries: tuple[Library, ...] = ()  # the known ones that have started a span here
         self.calls: deque[Observation] | None = None  # the latest that were counted
-        self.receipts: list[tuple[Any, ...]] = []  # of later ones, which took the short way
-        self.caller: Library | None = None  # the library whose calls may take it
         self.undecided: dict[Node, Observation] = {}
         self.agents: dict[Node, Observation] = {}  # held agent spans that have usage
         self.unreleased = 0
         self.lost = 0  # forgotten spans that may have had calls
-        self.pruned = False  # some span of it was forgotten
         self.closed = False  # no root is left to carry a total
         self.stray = False  # its root is a client's span, as when a framework's span was not current
         self.modelled = False  # some span in it has to do with models
@@ -76,13 +71,12 @@ class Run:
         attributes = node.attributes
         node.role = role = role_of(attributes)
         node.state = HELD
-        if role >= AGENT:
-            seen = read(node, role)
-            self.caller = None
+        if role >= AGENT or (role == TOOL and not MARKERS.isdisjoint(attributes)):
+            seen = read(node, max(role, AGENT))  # a tool's usage is an agent's: its own, or that of its calls
             if names.COST in attributes and (seen is None or not seen.form.prior):
                 attributes[names.REPORTED_COST] = attributes.pop(names.COST)  # since backends add costs up
             if seen is None:
-                node.role = AGENT if role == AGENT else PLAIN
+                node.role = role if role <= AGENT else PLAIN
             elif seen.role == AGENT or (seen.role == UNSTATED and node.children and self._may_add_up(seen)):
                 self.modelled = True
                 self.agents[node] = seen
@@ -101,15 +95,12 @@ class Run:
         else:
             self._release(node)
 
-    def catch_up(self) -> None:
-        """Place the spans that have started since the last step, for an input that puts that off."""
-
-    def forget_ended(self) -> None:
-        """Let go of the spans that ended without being placed."""
+    def unfold(self) -> "Run":
+        """A run stands wherever a trace that is still folded can."""
+        return self
 
     def advance(self, nodes: list[Node]) -> None:
         """Take each node as far as it can go, and then those that waited for it."""
-        self.catch_up()
         while nodes:
             if self.undecided:
                 decide_all(self, nodes)
@@ -135,7 +126,6 @@ class Run:
 
     def end_brief_wait(self, node: Node) -> None:
         """What was due at any moment did not come. The span may still have a call to wait for."""
-        self.catch_up()
         decide_all(self, [node], force=True)
         if node.state == HELD:
             if (blocker := self._blocker(node)) is not None:
@@ -145,7 +135,6 @@ class Run:
 
     def give_up(self, node: Node, for_good: bool = True) -> None:
         """Stop waiting: release a held span now, after the held spans below it."""
-        self.catch_up()
         if self.undecided:
             decide_all(self, [*node.descendants(), node], force=True, keep_empty=not for_good)
         if node.state == HELD:
@@ -213,7 +202,7 @@ class Run:
         if up is not None:
             del up.children[node]  # type: ignore[union-attr]
             if node.below:
-                up.below |= node.below & SOME_CALL if node.role == TOOL else node.below
+                up.below |= node.below & PAST_TOOL if node.role == TOOL else node.below
             if node.shares:
                 up.take(node.shares[0] if len(node.shares) == 1 else add_up(node.shares))
         node.state = RELEASED
@@ -255,6 +244,7 @@ class Run:
         if earlier:
             runs.stamp.totals_again(node.attributes, totals, complete, is_root, self.demoted)
             return
-        runs.stamp.totals(node.attributes, totals, complete, is_root)
+        if totals.calls or not complete:
+            runs.stamp.totals(node.attributes, totals, complete, is_root)
         if is_root and totals.calls:
             runs.output.add_run(node.span_id, node.name(), totals, complete and not totals.inexact)

@@ -13,6 +13,7 @@ from spancost.core.roles import AGENT
 from spancost.core.run import Run
 from spancost.core.stamp import Stamp
 from spancost.core.undecided import decide_all
+from spancost.core.unfolding import Folded
 
 MAX_OPEN: Final = 20_000
 """Past this many spans that have not ended, the oldest are forgotten."""
@@ -41,12 +42,11 @@ class Runs:
         self.by_trace: dict[int, Run] = {}
         self.holds = Holds()
         self.released: list[Node] = []  # for the input to take and send on
-        self.detached: dict[Run, None] = {}  # open runs of a framework that leaves strays
+        self.detached: dict[Folded, None] = {}  # open runs of a framework that leaves strays
         self.strays: dict[Run, None] = {}  # stray runs with a span that waits for one of those
         self.linger = False  # roots wait briefly for a library that makes its spans after the fact
-        self.new_run: Callable[[Runs, int], Run] = Run
         self.recall: Callable[[Any], Node | None] = lambda hint: None
-        self.retired: Recent[int, Run] = Recent(128)
+        self.retired: Recent[int, Folded] = Recent(128)
         self.forgotten: Recent[int, bool] = Recent(MAX_OPEN)
         self._max_held = max_held
         self.until_sweep = _SWEEP_EVERY  # the input calls `sweep` once this has run down
@@ -55,14 +55,11 @@ class Runs:
         """Place a live span. `recall(hint)` is asked for a local parent that is not in the index."""
         run = self.by_trace.get(trace_id)
         parent = None if run is None else run.nodes.get(parent_id)
-        if parent is None and run is not None and run.receipts:
-            self.counter.unfold(run)
-            parent = run.nodes.get(parent_id)
         if parent is None and parent_id is not None and not remote:
             parent = self._lost_parent(trace_id, parent_id, hint)
             run = self.by_trace.get(trace_id)
         if run is None:
-            run = self.enter(self.new_run(self, trace_id), returning=parent_id is not None)
+            run = self.enter(Run(self, trace_id), returning=parent_id is not None)
         node.run = run
         run.nodes[node.span_id] = node
         run.unreleased += 1
@@ -86,7 +83,7 @@ class Runs:
             else:
                 node.up = parent
                 parent.children[node] = None
-        elif parent_id is None or remote:
+        elif parent_id is None or remote or node.library.dialect.invents_parent:
             self.add_root(node)
         else:
             run.closed = True
@@ -95,8 +92,7 @@ class Runs:
     def enter(self, run: Run, returning: bool) -> Run:
         self.by_trace[run.trace_id] = run
         if returning and (before := self.retired.get(run.trace_id)) is not None:
-            self.counter.unfold(before)
-            run.calls = before.calls
+            run.calls = before.unfold().calls
             run.tangled = True
             run.closed = not run.roots
         return run
@@ -122,9 +118,7 @@ class Runs:
         if self.by_trace.get(run.trace_id) is run:
             del self.by_trace[run.trace_id]
         run.nodes.clear()
-        run.forget_ended()
         if run.modelled:
-            self.until_sweep -= len(run.receipts)
             self.retired.put(run.trace_id, run)
             if calls := run.calls:
                 while len(calls) > _LAST_CALLS:
@@ -154,19 +148,11 @@ class Runs:
     def sweep(self) -> None:
         """Bound memory. Ended spans leave the index, and old open ones first shed their attributes."""
         runs = list(self.by_trace.values())
-        for run in runs if len(runs) > 64 else ():
-            run.catch_up()
-            if not run.unreleased:
-                self.retire(run)
-        for run in runs[:-1024]:
-            run.forget_ended()
         self.until_sweep = _SWEEP_EVERY
         self.counter.forget_old_ids()
         if sum(len(run.nodes) for run in runs) <= _SWEEP_EVERY:
             return
         for run in runs:
-            run.catch_up()
-            run.forget_ended()
             if len(run.nodes) > run.unreleased:
                 run.nodes = {key: node for key, node in run.nodes.items() if node.state != RELEASED}
         count = sum(run.unreleased for run in runs)
@@ -208,7 +194,6 @@ class Runs:
         if node.up is not None:
             del node.up.children[node]  # type: ignore[union-attr]
         node.state = FORGOTTEN
-        run.pruned = True
         run.lost += node.role >= AGENT
         run.nodes.pop(node.span_id, None)
         run.unreleased -= 1

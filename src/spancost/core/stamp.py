@@ -10,8 +10,7 @@ from spancost.core.values import coerce
 
 Attributes = dict[str, Any]
 
-_OF_CALL = (*names.TIER, names.COST)
-_OF_ROOT = (*names.TOTAL_TIER, names.TOTAL_COST)
+_COST, _INPUT, _CACHE_READ, _CACHE_WRITE, _OUTPUT, _OTHER = names.COST, *names.TIER
 
 
 class Stamp:
@@ -26,9 +25,25 @@ class Stamp:
         return money / self._scale
 
     def price(self, attributes: Attributes, price: Price) -> None:
-        attributes.update(self.labels(price))
-        if price.cost is not None:
-            self.money(attributes, price.tiers)
+        if price.cost is None:
+            attributes.update(self.labels(price))
+        else:
+            self.call(attributes, self.labels(price), price.tiers)
+
+    def call(self, attributes: Attributes, labels: Attributes, tiers: tuple[int, ...]) -> None:
+        scale = self._scale
+        attributes |= labels
+        attributes[_COST] = (tiers[0] + tiers[1] + tiers[2] + tiers[3] + tiers[4]) / scale
+        if tiers[0]:
+            attributes[_INPUT] = tiers[0] / scale
+        if tiers[1]:
+            attributes[_CACHE_READ] = tiers[1] / scale
+        if tiers[2]:
+            attributes[_CACHE_WRITE] = tiers[2] / scale
+        if tiers[3]:
+            attributes[_OUTPUT] = tiers[3] / scale
+        if tiers[4]:
+            attributes[_OTHER] = tiers[4] / scale
 
     def labels(self, price: Price) -> Attributes:
         labels: Attributes = {names.STATUS: price.status}
@@ -41,15 +56,6 @@ class Stamp:
                 labels[names.PER_USD] = self._per_usd
         return labels
 
-    def money(self, attributes: Attributes, tiers: tuple[int, ...], keys: tuple[str, ...] = _OF_CALL) -> None:
-        scale = self._scale
-        cost = 0
-        for place in (0, 1, 2, 3, 4):
-            if tier := tiers[place]:
-                cost += tier
-                attributes[keys[place]] = tier / scale
-        attributes[keys[5]] = cost / scale
-
     def duplicate(self, attributes: Attributes, note: str, carrier: int | None = None) -> None:
         for key in names.OF_PRICE:
             attributes.pop(key, None)
@@ -61,16 +67,16 @@ class Stamp:
     def totals(self, attributes: Attributes, totals: Totals, complete: bool, is_root: bool) -> None:
         _, _, _, _, _, tokens_in, tokens_out, _, _, _, calls, unpriced, inexact = totals
         if calls != unpriced:
-            if is_root:
-                self.money(attributes, totals, _OF_ROOT)
-            else:
-                attributes[names.TOTAL_COST] = totals.cost / self._scale
+            attributes[names.TOTAL_COST] = totals.cost / self._scale
         attributes[names.TOTAL_CALLS] = calls
         attributes[names.TOTAL_UNPRICED] = unpriced
         attributes[names.TOTAL_INPUT] = tokens_in
         attributes[names.TOTAL_OUTPUT] = tokens_out
         attributes[names.TOTAL_COMPLETE] = complete and not inexact
         if is_root:
+            for key, money in zip(names.TOTAL_TIER, totals):  # noqa: B905
+                if money:
+                    attributes[key] = money / self._scale
             attributes[names.CURRENCY] = self.currency
 
     def totals_again(

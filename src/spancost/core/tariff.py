@@ -33,7 +33,7 @@ def flat_rates(rates: tuple[int, ...], most: tuple[int, ...]) -> Bill:
     def bill(
         tokens_in: int, tokens_out: int, read: int, written: int, reasoning: int, inexact: int
     ) -> Share | None:
-        if tokens_in > most_in or tokens_out > most_out or reasoning > most_reasoning:
+        if not read + written <= tokens_in <= most_in or tokens_out > most_out or reasoning > most_reasoning:
             return None
         from_cache = to_cache = saved = 0
         if read:

@@ -68,14 +68,20 @@ def _awaits_more(run: "Run", seen: Observation) -> bool:
         return False
     witness = _open_witness(run, seen) if seen.quality != FULL else None
     stray = run.stray and bool(run.runs.detached)
-    if (witness is None and not stray and not awaits_report(seen)) or run.runs.counter.find(seen):
+    open_ended = witness is not None or stray or awaits_report(seen)
+    if not (open_ended or (run.runs.linger and _may_be_followed(seen))) or run.runs.counter.find(seen):
         return False
     if stray:
         run.runs.strays[run] = None
     if seen.node.state == HELD:
         # Money should not wait long, and a span that has some is followed at once by any better one.
-        run.wait(seen.node, witness, briefly=seen.quality != NO_USAGE)
+        run.wait(seen.node, witness, briefly=seen.quality != NO_USAGE or not open_ended)
     return True
+
+
+def _may_be_followed(seen: Observation) -> bool:
+    """Whether a library that makes its spans after the fact may yet give this call's usage."""
+    return seen.quality == NO_USAGE and not seen.library.dialect.after_the_fact
 
 
 def _open_witness(run: "Run", seen: Observation) -> Node | None:

@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import sys
 import threading
 from typing import TYPE_CHECKING, Final
 from weakref import WeakKeyDictionary
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
     from spancost.live.processor import CostSpanProcessor
 
 _alive: Final["WeakKeyDictionary[CostSpanProcessor, None]"] = WeakKeyDictionary()
+_workers: Final[set[int]] = set()
 _forking: Final = threading.local()
 
 
@@ -20,14 +22,26 @@ def watch(processor: "CostSpanProcessor") -> None:
     atexit.register(_at_exit)
 
 
+def watch_worker_exit() -> None:
+    """A forked `multiprocessing` worker runs no exit handler, and drops the finalizers that it inherits."""
+    if (util := sys.modules.get("multiprocessing.util")) is not None and os.getpid() not in _workers:
+        _workers.add(os.getpid())
+        util.Finalize(None, _release_all, exitpriority=100)
+
+
 def alive() -> list["CostSpanProcessor"]:
     """Oldest first."""
     return [processor for reference in _alive.keyrefs() if (processor := reference()) is not None]
 
 
-def _at_exit() -> None:
+def _release_all() -> None:
     for processor in alive():
         processor.release_held()
+
+
+def _at_exit() -> None:
+    _release_all()
+    for processor in alive():
         processor.stop_own_meter_provider()
 
 

@@ -13,7 +13,7 @@ from opentelemetry.sdk.trace.sampling import Sampler
 
 from spancost.config import Config, load_config
 from spancost.live import lifecycle
-from spancost.live.internals import probe, spans, wiring
+from spancost.live.internals import interceptor, probe, wiring
 from spancost.live.sampling import hides_spans
 from spancost.live.steps import Steps
 from spancost.live.ticker import Ticker
@@ -23,7 +23,7 @@ from spancost.stage import Stage
 _log = logging.getLogger("spancost")
 
 
-class CostSpanProcessor(spans.Interceptor):
+class CostSpanProcessor(interceptor.Interceptor):
     """Prices each model call and puts the total on every span above it.
 
     Add it before or after the processors that export. `config` is a path or a `Config`. Metrics go to
@@ -40,7 +40,7 @@ class CostSpanProcessor(spans.Interceptor):
         self.config = load_config(config)
         self.own_meter_provider: Any = None  # one that `instrument` made, which flushes and stops with this
         self._stage = Stage(self.config, Tally, meter_provider, self.config.hold.spans)
-        super().__init__(Steps(self._stage, lambda: self._ticker.start()))
+        super().__init__(Steps(self._stage, self._on_hold))
         self._met: WeakSet[SpanProcessor] = WeakSet()
         self._said: set[str] = set()
         self._start_clock()
@@ -98,8 +98,14 @@ class CostSpanProcessor(spans.Interceptor):
         self._stage.runs.released.clear()
         self.steps.unsaid.clear()
         reset_meters()  # again, since the flush may have counted calls that the parent will count
-        self.shortcut.plans.clear()
+        self.plans.clear()
+        if self.own_meter_provider is not None:
+            wiring.renew_identity(self.own_meter_provider)
         self._start_clock()
+
+    def _on_hold(self) -> None:
+        self._ticker.start()
+        lifecycle.watch_worker_exit()
 
     def _start_clock(self) -> None:
         self._sending = threading.RLock()  # makes a flush wait for spans that the ticker is sending
@@ -109,7 +115,7 @@ class CostSpanProcessor(spans.Interceptor):
 
     def _tick(self) -> None:
         if self._stage.book.refresh():
-            self.steps.run(self.shortcut.plans.clear)
+            self.steps.run(self.plans.clear)
         with self._sending:
             self.steps.run(self._expire)
 

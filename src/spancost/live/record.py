@@ -68,6 +68,7 @@ def record(response: object, *, model: str | None = None, provider: str | None =
         "openai.response.service_tier": body.get("service_tier"),
         "anthropic.response.service_tier": usage.get("service_tier"),
         "anthropic.response.speed": usage.get("speed"),
+        "gen_ai.usage.total_tokens": usage.get("total_tokens"),
         "gen_ai.usage.cost": usage.get("cost"),
         **(_counts(shape, body) if shape else {}),
     }

@@ -7,7 +7,7 @@ from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 
 from spancost.live import lifecycle, providers
-from spancost.live.internals import spans, wiring
+from spancost.live.internals import interceptor, wiring
 
 _homes: WeakKeyDictionary[object, ref[TracerProvider] | None] = WeakKeyDictionary()
 
@@ -24,7 +24,7 @@ def run(name: str, **attributes: str | int | float | bool) -> AbstractContextMan
 def tracer(scope: str) -> trace.Tracer:
     """From the provider that spancost is on, which need not be the global one."""
     provider: trace.TracerProvider = trace.get_tracer_provider()
-    current = spans.current_processors()
+    current = interceptor.current_processors()
     behind = providers.unwrap(provider, TracerProvider)
     if current is not None:
         if behind is None or wiring.processors_of(behind) is not current:

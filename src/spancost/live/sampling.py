@@ -3,7 +3,15 @@
 from typing import Any
 
 from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.sdk.trace.sampling import ALWAYS_ON, DEFAULT_ON, Decision, Sampler, SamplingResult
+from opentelemetry.sdk.trace.sampling import (
+    ALWAYS_OFF,
+    ALWAYS_ON,
+    DEFAULT_ON,
+    Decision,
+    ParentBased,
+    Sampler,
+    SamplingResult,
+)
 
 from spancost.live.internals.wiring import tracers_of
 
@@ -37,11 +45,24 @@ class RecordUnsampled(Sampler):
         return f"AlwaysRecordSampler{{{self._sampler.get_description()}}}"
 
 
+class _DefaultRecordingUnsampled(ParentBased):
+    """The default sampler drops only what a caller did not sample, so other spans need pay for no wrapper."""
+
+    def __init__(self) -> None:
+        unsampled = RecordUnsampled(ALWAYS_OFF)
+        super().__init__(ALWAYS_ON, remote_parent_not_sampled=unsampled, local_parent_not_sampled=unsampled)
+
+    def get_description(self) -> str:
+        return RecordUnsampled(DEFAULT_ON).get_description()
+
+
 def record_unsampled(provider: TracerProvider) -> None:
     """Each tracer has its own reference to the sampler."""
     holders: list[Any] = [provider, *tracers_of(provider)]
     for holder in holders:
-        if not _records_all(holder.sampler):
+        if holder.sampler is DEFAULT_ON:
+            holder.sampler = _DefaultRecordingUnsampled()
+        elif not _records_all(holder.sampler):
             holder.sampler = RecordUnsampled(holder.sampler)
 
 

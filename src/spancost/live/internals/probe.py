@@ -10,7 +10,7 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 from opentelemetry.sdk.version import __version__ as sdk_version
 
 from spancost.core.library import library_of
-from spancost.live.internals.spans import IS_REMOTE, SPAN_ID, LiveSpan
+from spancost.live.internals.node import IS_REMOTE, SPAN_ID, LiveSpan
 
 
 @cache

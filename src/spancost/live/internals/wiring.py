@@ -1,10 +1,12 @@
 """How a provider holds its processors and tracers."""
 
 import gc
+import uuid
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, TypeVar
 
+from opentelemetry.sdk.resources import SERVICE_INSTANCE_ID, Resource
 from opentelemetry.sdk.trace import SpanProcessor, Tracer, TracerProvider
 
 T = TypeVar("T")
@@ -44,6 +46,13 @@ def tracers_of(provider: TracerProvider) -> list[Tracer]:
     if isinstance(tracers := getattr(provider, "_tracers", None), dict):
         return list(tracers.values())
     return [tracer for tracer in instances(Tracer) if tracer.span_processor is processors_of(provider)]
+
+
+def renew_identity(meter_provider: Any) -> None:
+    """After a fork, so that workers do not overwrite one another's counters. Newer SDKs do it themselves."""
+    if not hasattr(meter_provider, "_update_resource"):
+        config = meter_provider._sdk_config
+        config.resource = config.resource.merge(Resource({SERVICE_INSTANCE_ID: str(uuid.uuid4())}))
 
 
 def instances(kind: type[T]) -> list[T]:

@@ -1,0 +1,135 @@
+"""What is the same for all the usual calls of one kind, so that the next needs only its counts.
+
+A plan decides nothing. It is drawn from the form, the tariff and the stamp that the long way uses, and only
+for a kind of call that no rule about other spans can touch.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, Final, NamedTuple
+
+from spancost.core import keys
+from spancost.core.form import Form, Shape, shape_of
+from spancost.core.library import Library
+from spancost.core.price import ASSUMED, PRICED, Price
+from spancost.core.reader import make_inclusive
+from spancost.core.roles import AGENT, CALL, UNSTATED
+from spancost.core.tariff import Bill
+from spancost.core.totals import Share
+
+if TYPE_CHECKING:
+    from spancost.core.runs import Runs
+
+_MOST: Final = 1024
+
+
+class Plan(NamedTuple):
+    form: Form
+    input_key: str
+    output_key: str
+    read_key: str
+    write_key: str
+    id_key: str
+    """Each is empty where such spans have no such key."""
+    more: Shape | None
+    """Set where `Plans.adjust` must look at the span too."""
+    valid_from: int
+    valid_until: int
+    bill: Bill
+    inexact: int
+    labels: dict[str, Any]
+    pile: list[Share]
+
+
+NO_CALL: Final = ()
+"""In place of a plan, for an agent's span that has no usage."""
+
+
+class Plans:
+    def __init__(self, runs: "Runs") -> None:
+        self._runs = runs
+        self.kinds: dict[tuple[Any, ...], tuple[Callable[[Any], Any], dict[Any, Any]]] = {}
+        """By scope name, role and attribute keys: a getter for a span's words, and the plans by those."""
+        self._noted: dict[tuple[Form, str], Plan | None] = {}
+
+    def clear(self) -> None:
+        self.kinds.clear()
+        self._noted.clear()
+
+    def find(self, scope: str, role: int, attributes: Mapping[str, Any]) -> object:
+        words, plans = self.kinds.get((scope, role, *attributes), (len, {}))
+        return plans.get(words(attributes))
+
+    def draw(self, library: Library, role: int, attributes: Mapping[str, Any], start: int) -> None:
+        """Get ready for the next span like this one, which itself goes the long way."""
+        shape = shape_of(tuple(attributes))
+        form, _ = shape.read(library, role, attributes, {})
+        if len(self.kinds) >= _MOST:
+            self.clear()
+        _, plans = self.kinds.setdefault((library.name, role, *attributes), (shape.words, {}))
+        if len(plans) >= _MOST:
+            plans.clear()
+        words = shape.words(attributes)
+        if not any(known is form for known in shape.forms.values()):  # usage in text, or odd values
+            return
+        is_bare = not any(shape.varying[field] for field in (*keys.COUNTS, keys.STATED_COST))
+        is_no_call = role == AGENT and is_bare and not form.prior
+        plans[words] = NO_CALL if is_no_call else self._plan(form, shape, start)
+
+    def adjust(
+        self, plan: Plan, attributes: dict[str, Any], tokens_in: int, tokens_out: int, read: int, written: int
+    ) -> tuple[int, int, int, Plan | None]:
+        """Input, output and reasoning as they are billed, and the plan for them if there is one."""
+        form, shape = plan.form, plan.more
+        assert shape is not None
+        get, where = attributes.get, shape.varying
+        reasoning, total, fresh = (
+            get(where[keys.REASONING], 0),
+            get(where[keys.TOTAL], 0),
+            get(where[keys.FRESH_INPUT], 0),
+        )
+        if reasoning | total | fresh < 0 or (shape.has_rare and shape.read_details(attributes, written, {})):
+            return 0, 0, 0, None
+        if form.library.watched and (self._runs.strays or self._runs.counter.stray_calls):
+            return 0, 0, 0, None
+        tokens_in, tokens_out, reasoning, note = make_inclusive(
+            form, tokens_in, tokens_out, read, written, reasoning, total, fresh
+        )
+        if note is None:
+            return tokens_in, tokens_out, reasoning, plan
+        noted = self._noted.get((form, note))
+        if noted is None or noted.valid_from != plan.valid_from:
+            if len(self._noted) >= _MOST:
+                self._noted.clear()
+            self._noted[form, note] = self._plan(form, shape, plan.valid_from, note)
+            noted = None
+        return tokens_in, tokens_out, reasoning, noted
+
+    def _plan(self, form: Form, shape: Shape, start: int, note: str | None = None) -> Plan | None:
+        runs, dialect = self._runs, form.library.dialect
+        unusual = form.prior or form.cache_hit or form.error_type or form.has_cost or runs.tag_keys
+        where = shape.varying
+        if form.role not in (CALL, UNSTATED) or unusual or dialect.after_the_fact or dialect.follows:
+            return None
+        tariff = runs.pricer.tariff(form.route, start)
+        if tariff is None or (note and tariff.status != PRICED) or not where[keys.INPUT]:
+            return None
+        if not (form.has_output or form.is_outputless):
+            return None
+        status = ASSUMED if note else tariff.status
+        price = Price(status, tariff.provider, tariff.model, 0, entry=tariff.entry, note=note or tariff.note)
+        more = form.has_quirks or shape.has_rare or form.library.watched or where[keys.STATED_COST]
+        return Plan(
+            form,
+            where[keys.INPUT],
+            where[keys.OUTPUT],
+            where[keys.CACHE_READ],
+            where[keys.CACHE_WRITE],
+            where[keys.RESPONSE_ID],
+            shape if more else None,
+            tariff.start,
+            tariff.end,
+            tariff.bill,
+            int(status == ASSUMED),
+            runs.stamp.labels(price),
+            runs.output.pile_for(price),
+        )

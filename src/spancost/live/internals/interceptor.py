@@ -1,0 +1,138 @@
+"""Takes over the end of each span that starts.
+
+A processor's public hooks can neither write to an ended span nor delay it. So each span's `_span_processor`
+is swapped for its trace's `Nest` or for its own `LiveSpan`. That gets the span first when it ends, has the
+dict behind its attributes written to, and passes it to the provider's processors when it is released.
+"""
+
+from typing import Any, Final
+
+from opentelemetry import trace
+from opentelemetry.context import Context, get_current
+from opentelemetry.sdk.trace import SpanProcessor
+from opentelemetry.sdk.trace.sampling import Sampler
+
+from spancost.core.library import Library, library_of
+from spancost.core.plans import Plans
+from spancost.live.internals.nest import Nest
+from spancost.live.internals.node import IS_REMOTE, SPAN_ID, TRACE_ID, LiveSpan
+from spancost.live.late import LateLibraries
+from spancost.live.steps import Steps
+
+_MOST_NESTS: Final = 1024
+_MOST_LIBRARIES: Final = 1024
+
+
+class Interceptor(SpanProcessor):
+    # The provider calls these for every span. A built-in function does nothing faster than a method does.
+    on_end = _on_ending = callable  # type: ignore[assignment]
+
+    def __init__(self, steps: Steps) -> None:
+        self.steps = steps
+        self.runs = runs = steps.runs
+        self.plans = Plans(runs)
+        self.late = LateLibraries()
+        self.nests: dict[int, Nest] = {}
+        self.downstream: tuple[Any, Any] = None, None  # the latest provider's processors, and their hook
+        # Nearer at hand, for the short way.
+        self.kinds, self.ids, self.stamp_call = self.plans.kinds, runs.counter.by_id, runs.stamp.call
+        self._libraries: dict[str, Library] = {}
+        runs.recall = _node_in
+
+    def on_start(self, span: Any, parent_context: Context | None = None) -> None:
+        downstream = span._span_processor
+        nest = self.nests.get(span._context[TRACE_ID])
+        if nest is None:
+            if downstream is self.downstream[0] and self._start_nest(span):
+                return
+        elif downstream is nest.downstream and nest.room:
+            nest.room -= 1
+            span._span_processor = nest
+            nest.stack.append(span)
+            if nest.run is None or not self._take_back(span, nest):
+                return
+        if isinstance(downstream, LiveSpan | Nest):  # added twice
+            return
+        if downstream is not self.downstream[0]:
+            self.downstream = downstream, getattr(downstream, "_on_ending", None)
+            self.provider_met(downstream, span._sampler)
+        span._span_processor = node = self.node(span, downstream)
+        context = get_current() if parent_context is None else parent_context
+        self.steps.run(self._start, node, span._context[TRACE_ID], span._parent, context)
+
+    def provider_met(self, processors: SpanProcessor, sampler: Sampler) -> None:
+        """Called when a span comes from another provider than the last one did."""
+
+    def node(self, span: Any, downstream: Any) -> LiveSpan:
+        node = LiveSpan(span._context[SPAN_ID], span._start_time, self._library(span), span._attributes._dict)
+        node.downstream = downstream
+        node.interceptor = self
+        node.ended = None
+        return node
+
+    def draw_plan(self, role: int, ended: Any) -> None:
+        self.plans.draw(self._library(ended), role, ended._attributes._dict, ended._start_time)
+
+    def _start_nest(self, root: Any) -> bool:
+        runs, trace_id, parent = self.runs, root._context[TRACE_ID], root._parent
+        if (parent is not None and not parent[IS_REMOTE]) or trace_id in runs.by_trace or runs.linger:
+            return False
+        library = self._library(root)
+        if len(self.nests) >= _MOST_NESTS or (
+            library.known and (library.dialect.client or library.dialect.after_the_fact)
+        ):
+            return False
+        nest = Nest(self, trace_id, root)
+        if self.nests.setdefault(trace_id, nest) is not nest:
+            return False
+        root._span_processor = nest
+        if library.dialect.detached:
+            runs.detached[nest] = None
+        return True
+
+    def _take_back(self, span: Any, nest: Nest) -> bool:
+        """Another thread unfolded the nest as the span joined it. True if that missed the span."""
+        with self.steps.lock:
+            if span not in nest.stack:
+                return False
+            nest.stack.remove(span)
+            return True
+
+    def _start(self, node: LiveSpan, trace_id: int, parent: Any, context: Context) -> None:
+        if trace_id in self.nests:
+            self.nests[trace_id].unfold()
+        elif len(self.nests) >= _MOST_NESTS:  # the core bounds what spans that never end can take
+            next(iter(self.nests.values())).unfold()
+        if parent is None:
+            self.runs.start(node, trace_id, None, False, None)
+        else:
+            self.runs.start(node, trace_id, parent[SPAN_ID], parent[IS_REMOTE], context)
+
+    def _library(self, span: Any) -> Library:
+        """By the name of the scope, since a process has one version of each."""
+        scope = span._instrumentation_scope
+        library = self._libraries.get(scope._name)
+        if library is None:
+            if len(self._libraries) >= _MOST_LIBRARIES:
+                self._libraries.clear()
+            library = self._libraries[scope._name] = library_of(scope.name, scope.version)
+        return library
+
+
+def _node_in(context: Context | None) -> LiveSpan | None:
+    """The node of the span that is current in a context."""
+    node = None if context is None else _processor_in(context)
+    return node if isinstance(node, LiveSpan) else None
+
+
+def current_processors() -> SpanProcessor | None:
+    """Those of the current span's provider, if spancost is on it."""
+    ours = _processor_in(None)
+    return ours.downstream if isinstance(ours, LiveSpan | Nest) else None
+
+
+def _processor_in(context: Context | None) -> object:
+    span: Any = trace.get_current_span(context)
+    if not hasattr(span, "_span_processor"):
+        span = getattr(span, "span", None)  # Logfire wraps its spans
+    return getattr(span, "_span_processor", None)

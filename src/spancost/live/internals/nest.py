@@ -1,0 +1,230 @@
+"""The short way, for a trace whose spans end inside their parents and whose calls all have a plan.
+
+Most traces are like that, and need none of the core's tree. A nest keeps their open spans, what each has
+below it, and a receipt for each span that has ended. At the first thing that is not so simple it unfolds:
+it hands all of that to the core, and the trace goes the long way from then on.
+"""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, Final
+
+from opentelemetry.trace import StatusCode
+
+from spancost.core import names
+from spancost.core.keys import MARKERS
+from spancost.core.node import OPEN
+from spancost.core.plans import NO_CALL
+from spancost.core.roles import AGENT, OPERATION, OPERATIONS, TOOL, UNSTATED, role_of
+from spancost.core.run import Run
+from spancost.core.totals import Share, add_up
+from spancost.core.unfolding import Receipt, restore
+from spancost.live.internals.node import SPAN_ID, LiveSpan
+
+if TYPE_CHECKING:
+    from spancost.live.internals.interceptor import Interceptor
+
+_MOST_SPANS: Final = 256
+_MOST_SHARES: Final = 256
+_ERROR: Final = StatusCode.ERROR
+
+
+class Nest:
+    __slots__ = (
+        "_on_ending",
+        "below",
+        "caller",
+        "downstream",
+        "interceptor",
+        "receipts",
+        "room",
+        "run",
+        "stack",
+        "trace_id",
+    )
+
+    def __init__(self, interceptor: "Interceptor", trace_id: int, root: Any) -> None:
+        self.interceptor = interceptor
+        self.trace_id = trace_id
+        self.downstream, self._on_ending = interceptor.downstream
+        self.stack = [root]  # the open spans, oldest first
+        self.below: dict[int, list[Share]] = {}  # by the id of an open span
+        self.receipts: list[Receipt] = []
+        self.room = _MOST_SPANS
+        self.caller: object = None  # the library that made its calls
+        self.run: Run | None = None  # once it has unfolded
+
+    def on_end(self, ended: Any) -> None:
+        stack, context, parent = self.stack, ended._context, ended._parent
+        attributes = ended._attributes._dict
+        try:
+            role = OPERATIONS.get(attributes.get(OPERATION)) or role_of(attributes)
+            span = stack[-1]
+            if span._context is not context or span is stack[0] or stack[-2]._context is not parent:
+                span = self._leaf(context)
+            if role == TOOL and not MARKERS.isdisjoint(attributes):
+                passed = False
+            elif span is None or context[SPAN_ID] in self.below:
+                passed = self._end_above(span, ended, role)
+            elif role < AGENT:
+                self.receipts.append((context, parent, role, None))
+                stack.remove(span)  # this claims it, in one step, and so needs no lock
+                passed = True
+            else:
+                passed = self._end_call(span, context, parent, role, attributes)
+        except (IndexError, ValueError, TypeError):  # another thread unfolded it, or a value is odd
+            passed = False
+        if passed:
+            self.downstream.on_end(ended)
+        else:
+            self.interceptor.steps.run(self._end_unfolded, ended, role_of(attributes), own=ended)
+
+    def unfold(self) -> Run:
+        if self.run is None:
+            interceptor = self.interceptor
+            runs = interceptor.runs
+            self.run = Run(runs, self.trace_id)
+            if interceptor.nests.get(self.trace_id) is self:
+                del interceptor.nests[self.trace_id]
+                runs.detached.pop(self, None)
+                runs.enter(self.run, returning=False)
+            spans = []
+            with suppress(IndexError):
+                while True:
+                    spans.append(self.stack.pop(0))
+            opened = [(interceptor.node(span, self.downstream), span._parent) for span in spans]
+            restore(self.run, opened, self.receipts.copy())
+            for span, (node, _) in zip(spans, opened, strict=True):
+                node.shares = self.below.get(node.span_id)
+                span._span_processor = node
+        return self.run
+
+    def _end_call(self, span: Any, context: Any, parent: Any, role: int, attributes: dict[str, Any]) -> bool:
+        """False, with nothing changed, if the nest must unfold."""
+        interceptor = self.interceptor
+        try:
+            words, plans = interceptor.kinds[span._instrumentation_scope._name, role, *attributes]
+            plan = plans[words(attributes)]
+        except KeyError:
+            return False
+        if not plan:
+            return plan is NO_CALL and self._end_above(span, span, role)
+        form, in_key, out_key, read_key, write_key, id_key, more, start, end, bill, inexact, labels, pile = (
+            plan
+        )
+        tokens_in = attributes[in_key]
+        tokens_out = attributes[out_key] if out_key else 0
+        read = attributes[read_key] if read_key else 0
+        written = attributes[write_key] if write_key else 0
+        response_id = attributes[id_key] if id_key else None
+        reasoning = 0
+        # Only whole numbers can be or-ed, and a count of 1 may be a True.
+        if tokens_in | tokens_out | read | written < 0 or tokens_in < 2 or (tokens_out < 2 and out_key):
+            return False
+        if more:
+            tokens_in, tokens_out, reasoning, plan = interceptor.plans.adjust(
+                plan, attributes, tokens_in, tokens_out, read, written
+            )
+            if plan is None or (plan.inexact and self._has_witness(context)):
+                return False
+            inexact, labels, pile = plan[-3:]
+            if names.COST in attributes:
+                labels = {**labels, names.REPORTED_COST: attributes[names.COST]}
+        share = bill(tokens_in, tokens_out, read, written, reasoning, inexact)
+        if share is None or not start <= span._start_time < end or span._status._status_code is _ERROR:
+            return False
+        receipt = context, parent, role, (form, span._start_time, span._end_time, share, response_id)
+        steps = interceptor.steps
+        with steps.lock:
+            if (
+                steps.busy
+                or response_id in interceptor.ids
+                or (self.caller or form.library) is not form.library
+            ):
+                return False
+            steps.busy = True
+            try:
+                self.stack.remove(span)
+                self.below.setdefault(parent[SPAN_ID], []).append(share)
+                self.receipts.append(receipt)
+                self.caller = form.library
+                if response_id:
+                    interceptor.ids[response_id] = self
+            finally:
+                steps.busy = False
+        if steps.postponed:
+            steps.tidy()
+        interceptor.stamp_call(attributes, labels, share)
+        pile.append(share)
+        if len(pile) > _MOST_SHARES:
+            interceptor.runs.output.fold(pile)
+        return True
+
+    def _end_above(self, span: Any, ended: Any, role: int) -> bool:
+        """For the root, where `span` is None, and for a span that is no call but may have some below it."""
+        interceptor, context, attributes = self.interceptor, ended._context, ended._attributes._dict
+        steps, runs, stack = interceptor.steps, interceptor.runs, self.stack
+        if (
+            role >= AGENT
+            and interceptor.plans.find(ended._instrumentation_scope._name, role, attributes) is not NO_CALL
+        ):
+            return False
+        if span is None and (runs.strays or runs.linger or interceptor.late.in_use()):
+            return False
+        with steps.lock:
+            if (
+                steps.busy
+                or self.run
+                or (span is None and (len(stack) != 1 or stack[0]._context is not context))
+            ):
+                return False
+            steps.busy = True
+            try:
+                stack.remove(span or stack[0])
+                shares = self.below.pop(context[SPAN_ID], None)
+                totals = None if shares is None else add_up(shares)
+                if totals is not None:
+                    runs.stamp.totals(attributes, totals, True, span is None)
+                if span is not None:
+                    self.receipts.append((context, ended._parent, role, None))
+                    if totals is not None:
+                        self.below.setdefault(ended._parent[SPAN_ID], []).append(totals)
+                else:
+                    del interceptor.nests[self.trace_id]
+                    runs.detached.pop(self, None)
+                    if totals is not None:
+                        runs.output.add_run(context[SPAN_ID], ended._name, totals, not totals.inexact)
+                        runs.retired.put(self.trace_id, self)
+                        runs.counter.forget_old_ids()
+            finally:
+                steps.busy = False
+        if steps.unsaid or steps.postponed:
+            steps.tidy()
+        return True
+
+    def _leaf(self, context: Any) -> Any:
+        """The span, if its parent is open and nothing below it can be."""
+        stack = self.stack.copy()
+        if len(stack) > 1:
+            ids = [span._context[SPAN_ID] for span in stack]
+            place = ids.index(context[SPAN_ID])
+            others = {*ids} - {ids[place]}
+            if place and all(span._parent and span._parent[SPAN_ID] in others for span in stack[place:]):
+                return stack[place]
+        return None
+
+    def _has_witness(self, context: Any) -> bool:
+        """Whether another open span might describe a call with less missing."""
+        nodes = (self.interceptor.node(span, None) for span in self.stack if span._context is not context)
+        return any(node.likely_role() >= UNSTATED for node in nodes)
+
+    def _end_unfolded(self, ended: Any, role: int) -> None:
+        node = None
+        try:
+            if self.run is None and role >= AGENT:
+                self.interceptor.draw_plan(role, ended)
+            node = self.unfold().nodes.get(ended._context[SPAN_ID])
+        finally:
+            if isinstance(node, LiveSpan) and node.state == OPEN:
+                node.end(ended)
+            else:
+                self.interceptor.runs.released.append(LiveSpan.passing(ended, self.downstream))

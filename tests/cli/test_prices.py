@@ -75,12 +75,47 @@ def test_check_accepts_a_good_file(prices):
     assert prices("check own.yaml") == (0, "own.yaml is valid (prices: 2, aliases: 1, discounts: 1)\n", "")
 
 
+def test_check_accepts_families_hosts_and_a_time_in_utc(prices):
+    config = """\
+prices: [{model: claude-sonnet, from: 2026-06-01 09:30 UTC, output: 12}]
+discounts: [{model: claude-haiku, provider: "gateway:4000", percent: 5}]
+"""
+    assert prices("check own.yaml", config)[::2] == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"prices: [{model: m, input: 2,5}]", "line 1: prices[0]: a comma comes before 5"),
+        (b"prices: [{model: gpt-*, input: 2}]", "line 1: prices[0].model: expected a name without wildcards"),
+        (b"aliases:\n  prod-*: gpt-4o", "line 2: aliases.prod-*: expected a name without wildcards"),
+        ("self_hosted: [\u201cgpu\u201d]".encode(), "line 1: self_hosted[0]: expected straight quotes"),
+        ("hold:\n\xa0\xa0spans: 1".encode(), "line 2: spans: indented with no-break spaces"),
+        (b"console: true\n# caf\xe9\n", "line 2: invalid continuation byte"),
+        (b"console: true\n---\nmetrics: true", "line 2: '---' starts a second document"),
+    ],
+)
+def test_check_names_the_line_and_cause_of_a_slip_in_typing(prices, tmp_path, content, message):
+    (tmp_path / "typed.yaml").write_bytes(content)
+    status, _, err = prices("check typed.yaml")
+    assert status == 2
+    assert message in err
+
+
 @pytest.mark.parametrize(
     ("config", "warning"),
     [
         ("aliases: {chat: gpt4o}", "openai/gpt-4o"),
         ("discounts: [{provider: antropic, percent: 5}]", "antropic, which is not a known provider"),
         ("discounts: [{model: gpt4o, percent: 5}]", "gpt4o, which has no price"),
+        ("discounts: [{provider: openai, percent: 0.15}]", "for 15%, write 15"),
+        ("prices: [{model: m, input: 0.0000025}]", "look like prices per token"),
+        ("prices: [{model: m, input: 1, provider: antropic}]", "a slip for anthropic"),
+        ("prices: [{model: m, input: 1, service_tier: bach}]", "a slip for batch"),
+        (
+            "prices: [{model: m, input: 1, provider: aws}, {model: m, input: 2, provider: bedrock}]",
+            "differ only in spelling",
+        ),
         ("prices: [{model: gpt4o, output: 5}]", "gpt4o is not in the catalog"),
         (
             "prices: [{model: m, input: 1, from: 2026-06-01}, {model: m, input: 2, until: 2026-05-31}]",

@@ -133,3 +133,21 @@ def test_a_span_with_a_remote_parent_is_a_root_though_the_rest_is_missing(enrich
     out = enrich(lines(document(call(3, 2), span(2, 1) | {"flags": 0x301})))
     assert len(spans_in(out)) == 2
     assert values(out, "spancost.total.tier.input") == [0.0025]
+
+
+@pytest.mark.parametrize("key", ["trace", "result"])
+def test_a_document_may_lie_in_a_query_apis_envelope(enrich, key):
+    out = json.loads(enrich(lines({key: RUN, "status": "COMPLETE"})))
+    assert out["status"] == "COMPLETE"
+    assert values(lines(out[key]), "spancost.total.cost") == [0.007]
+
+
+@pytest.mark.parametrize(
+    ("length", "message"),
+    [(25, "line 2, column 26: the JSON is cut off at the end"), (30, "the document that starts on line 2")],
+)
+@pytest.mark.parametrize("following", [1, 2])
+def test_a_line_that_is_cut_off_before_other_lines_is_named(command, length, message, following):
+    status, _, err = command("show", lines(RUN) + lines(RUN)[:length] + "\n" + lines(RUN) * following)
+    assert status == 2
+    assert message in err

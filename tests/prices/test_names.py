@@ -63,6 +63,16 @@ ARN = "arn:aws:bedrock:us-east-1:123456789012"
         (Route("api.cerebras.ai", "gpt-oss-120b"), "cerebras/gpt-oss-120b"),
         (Route("litellm", "openai/gpt-5.2-20251211", address="openrouter.ai"), "openrouter/openai/gpt-5.2"),
         (Route("openai", "openrouter/openai/gpt-4o", "openai/gpt-4o"), "openrouter/openai/gpt-4o"),
+        (Route("azure", "gpt-35-turbo-0125"), "azure/gpt-3.5-turbo"),
+        (Route("litellm", "azure/gpt5_series/gpt-5"), "azure/gpt-5"),
+        (Route("litellm", "codestral/codestral-latest"), "mistral/codestral"),
+        (Route("litellm", "vercel_ai_gateway/openai/gpt-4o"), "openai/gpt-4o"),
+        (Route("openai", "@openai-prod/gpt-4o"), "openai/gpt-4o"),
+        (Route("anthropic", "claude-sonnet-4-5[1m]"), "anthropic/claude-sonnet-4-5"),
+        (Route("anthropic", f"{SONNET}-v1:0"), REGIONAL),
+        (Route("AWS", "nova-lite-v1:0"), "aws/amazon.nova-lite-v1:0"),
+        (Route("aws.bedrock", "us.amazon.nova-pro-v1%3A0"), "aws/amazon.nova-pro-v1:0"),
+        (Route("openrouter", "openai/gpt-4o-mini:nitro"), "openrouter/openai/gpt-4o-mini"),
         (Route("litellm", "openrouter/auto", "openai/gpt-4o"), "openrouter/openai/gpt-4o"),
     ],
 )
@@ -112,6 +122,8 @@ def test_every_spelling_of_a_provider_is_one_provider(provider, words):
         Route("aws.bedrock", f"{ARN}:application-inference-profile/a1b2"),
         Route("openai", "house-model", address="127.0.0.1", port=8000),
         Route("ollama", "gpt-oss:120b-cloud"),
+        Route("ollama_cloud", "gpt-oss:120b"),
+        Route("openai", "google/gemma-4-31b-it", address="gateway.example.com"),
         Route("ollama", "qwen3", address="https://ollama.com"),
         Route("anthropic", "anthropic"),
         Route("openai"),
@@ -151,6 +163,31 @@ def test_a_new_snapshot_or_an_echoed_deployment_is_priced_on_an_assumption(route
 def test_a_self_hosted_model_is_free(route):
     found = price(route, self_hosted=["gpu-box", "localhost:8000", "acme-serve"])
     assert (found.status, found.cost) == ("free", 0)
+
+
+@pytest.mark.parametrize(
+    ("route", "cost"),
+    [
+        (Route("mistral", "pixtral-12b-2409"), "0.000165"),  # 1,100 at 0.15
+        (Route("openrouter", "x-ai/grok-4"), "0.0045"),  # xAI's own 3 and 15
+        (Route("openrouter", "openai/gpt-4o:online", "openai/gpt-4o"), "0.0035"),
+    ],
+)
+def test_rates_that_are_only_likely_are_an_assumption(route, cost):
+    found = price(route)
+    assert (found.status, found.provider, found.cost) == ("assumed", route.provider, usd(cost))
+
+
+@pytest.mark.parametrize("model", ["meta-llama/llama-3.3-70b-instruct", "acme/new-model"])
+def test_openrouters_free_variant_is_free_even_if_the_response_drops_the_suffix(model):
+    found = price(Route("openrouter", f"{model}:free", model))
+    assert (found.status, found.cost) == ("free", 0)
+
+
+def test_a_self_hosted_server_may_be_named_by_its_base_url():
+    route = Route("openai", "house-model", address="gpu", port=8000)
+    assert price(route, self_hosted=["http://GPU:8000/v1"]).status == "free"
+    assert price(route, self_hosted=["http://gpu:9000/v1"]).status == "unknown_model"
 
 
 def test_the_remedy_gives_the_closest_names():

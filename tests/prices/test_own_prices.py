@@ -43,6 +43,71 @@ def test_an_entry_does_not_reach_a_model_with_a_longer_name():
     assert price(Route("openai", "house-model-2"), prices=[HOUSE]).status == "unknown_model"
 
 
+SNAPSHOT = "claude-sonnet-4-5-20250929"
+BEDROCK = Route("aws.bedrock", f"us.anthropic.{SNAPSHOT}-v1:0")
+GATEWAY = Route("openai", "gpt-4o", address="gw.example.com", port=4000)
+
+
+@pytest.mark.parametrize(
+    ("model", "provider", "route"),
+    [
+        ("claude-sonnet", "anthropic", Route("anthropic", SNAPSHOT)),
+        ("claude-sonnet", None, Route("anthropic", "claude-3-7-sonnet-20250219")),
+        ("claude-sonnet", None, BEDROCK),
+        ("claude-sonnet-4.5", None, Route("anthropic", SNAPSHOT)),
+        ("claude-sonnet-4-5", "bedrock", BEDROCK),
+        (f"anthropic.{SNAPSHOT}-v1:0", None, BEDROCK),
+        (SNAPSHOT, None, Route("vertex_ai", "claude-sonnet-4-5@20250929")),
+        ("claude-3-5-sonnet-latest", None, Route("anthropic", "claude-3-5-sonnet-20241022")),
+        ("mistral-large-latest", None, Route("mistral", "mistral-large-latest", "mistral-large-2512")),
+        ("xai/grok-4", None, Route("x_ai", "grok-4-0709")),
+        ("gemini/gemini-2.5-flash", None, Route("gcp.gemini", "gemini-2.5-flash")),
+        ("models/gemini-2.5-flash", None, Route("gcp.gemini", "gemini-2.5-flash")),
+        ("gpt-4o", None, Route("openai", "gpt-4o-2031-01-15")),
+        ("gpt-4o-prod", None, Route("azure", "gpt-4o-prod", "gpt-4o-2024-08-06")),
+        ("ft:gpt-4.1-2025-04-14", None, Route("openai", "ft:gpt-4.1-2025-04-14:acme::9xYz")),
+        ("llama3.2", None, Route("ollama", "llama3.2:3b")),
+        ("qwen3-8b", None, Route("vllm", "Qwen/Qwen3-8B")),
+        ("gpt-4o", "gw.example.com:4000", GATEWAY),
+        ("gpt-4o", "https://gw.example.com/v1", GATEWAY),
+        ("gpt-4o", "api.openai.com", GPT_4O),
+    ],
+)
+def test_an_entry_and_a_discount_hold_however_they_name_the_call(model, provider, route):
+    named = {"model": model, "provider": provider}
+    found = price(route, prices=[HOUSE | named], discounts=[named | {"percent": 25}])
+    assert (found.status, found.cost) == ("priced", usd("0.0009"))  # (0.001 + 0.0002) x 0.75
+
+
+@pytest.mark.parametrize(
+    ("model", "provider", "route"),
+    [
+        ("claude-sonnet", None, Route("anthropic", "claude-haiku-4-5")),
+        ("claude-sonnet", None, Route("anthropic", "claude-sonnet-4-5-mini")),
+        ("claude-sonnet", "anthropic", BEDROCK),
+        ("claude-opus-4", None, Route("anthropic", "claude-opus-4-5")),
+        (f"global.anthropic.{SNAPSHOT}-v1:0", None, BEDROCK),
+        ("gemini-pro", None, Route("gemini", "gemini-2.5-pro")),
+        ("deepseek-v3", None, Route("deepseek", "deepseek-v3.2")),
+        ("gpt-4", None, Route("openai", "gpt-4.1")),
+        ("gpt-4o", None, Route("azure", "gpt-4o", "gpt-4.1")),
+        ("gpt-4o", None, Route("openai", "ft:gpt-4o-2024-08-06:acme::9xYz")),
+        ("gpt-4o-2024-11-20", None, Route("openai", "gpt-4o-2024-08-06")),
+        ("gpt-4o", "acme.openai.azure.com", GPT_4O),
+        ("gpt-4o", "acme.openai.azure.com", Route("azure", "gpt-4o", address="other.openai.azure.com")),
+        ("gpt-4o", "openai.example.com", GPT_4O),
+        ("gpt-4o", "gw.example.com:4001", GATEWAY),
+    ],
+)
+def test_an_entry_leaves_other_models_and_hosts_alone(model, provider, route):
+    assert price(route, prices=[HOUSE | {"model": model, "provider": provider}]) == price(route)
+
+
+def test_a_version_wins_over_its_family():
+    prices = [{"model": "claude-sonnet-4-5", "input": 1}, {"model": "claude-sonnet", "input": 5, "output": 2}]
+    assert price(Route("anthropic", SNAPSHOT), prices=prices).cost == usd("0.0012")
+
+
 def test_the_entry_that_names_the_call_most_closely_wins():
     prices = [
         {"model": "gpt-4o-2024-11-20", "input": 4},

@@ -71,6 +71,22 @@ def test_a_bad_file_keeps_the_old_prices_and_is_logged_once(path, caplog, conten
     assert cost(book) == usd("3")
 
 
+def test_a_file_that_starts_out_empty_is_no_cause_for_a_warning(path, caplog):
+    path.write_text("")
+    PriceBook(load_config(path)).refresh()
+    assert not caplog.records
+
+
+def test_a_file_that_goes_missing_again_is_logged_again(path, caplog):
+    book = PriceBook(load_config(path))
+    for _ in range(2):
+        path.write_text(prices(1))
+        book.refresh()
+        path.unlink()
+        book.refresh()
+    assert len(caplog.records) == 2
+
+
 def test_threads_see_the_old_prices_or_the_new_and_never_a_mix(path):
     book = PriceBook(load_config(path))
     with ThreadPoolExecutor(3) as pool:

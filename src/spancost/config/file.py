@@ -57,9 +57,8 @@ def parse_config(content: bytes, path: Path) -> Config:
     except yaml.MarkedYAMLError as error:
         raise ConfigError(f"{path}, {_syntax(error)}") from None
     except yaml.reader.ReaderError as error:
-        raise ConfigError(
-            f"{path}, position {error.position}: {error.reason}; save it as UTF-8 text"
-        ) from None
+        line = content[: error.position].count(b"\n") + 1
+        raise ConfigError(f"{path}, line {line}: {error.reason}; save it as UTF-8 text") from None
     except RecursionError:
         raise ConfigError(f"{path}: nested too deeply, or an anchor contains itself") from None
     # Not resolved, so that a swapped symlink leads to the new file.
@@ -92,6 +91,10 @@ def _mapping(node: yaml.MappingNode, place: Place, lines: dict[Place, int]) -> d
             raise Problem(place, "a key must be a name")
         here = (*place, key.value)
         first, lines[here] = lines.get(here), key.start_mark.line + 1
+        if key.value.startswith("\xa0"):
+            raise Problem(here, "indented with no-break spaces, as text from a web page can be")
+        if node.flow_style and key.value.isdigit() and not value.value:
+            raise Problem(place, f"a comma comes before {key.value}; write numbers as 2.5 or 200000")
         if key.tag.endswith(":merge"):
             for source in value.value if isinstance(value, yaml.SequenceNode) else [value]:
                 if not isinstance(source, yaml.MappingNode):
@@ -112,6 +115,8 @@ def _syntax(error: yaml.MarkedYAMLError) -> str:
     line = error.problem_mark.line + 1 if error.problem_mark else 1
     if "'\\t'" in str(error.problem):
         return f"line {line}: YAML takes spaces here, not a tab"
+    if "another document" in str(error.problem):
+        return f"line {line}: '---' starts a second document, and a configuration is only one"
     begun = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
     return f"line {line}: not valid YAML: {error.problem}{begun}"
 

@@ -41,7 +41,7 @@ class Problem(ConfigError):
 def first_problem(error: ValidationError, root: type[Section]) -> Problem:
     # A misspelt key also leaves the right one missing, and the misspelling is the cause.
     fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-    place, kind = fault["loc"], fault["type"]
+    place, kind = tuple(step for step in fault["loc"] if step != "[key]"), fault["type"]
     if kind == "extra_forbidden":
         keys = _section_at(root, place[:-1]).key_names()
         (nearest,) = get_close_matches(str(place[-1]).lower(), keys, n=1, cutoff=0)

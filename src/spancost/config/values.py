@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
@@ -54,7 +55,7 @@ def parse_moment(value: object) -> datetime:
     """A date is its first instant, and a time without an offset is UTC."""
     if isinstance(value, str | date):
         try:
-            moment = datetime.fromisoformat(str(value).strip())
+            moment = datetime.fromisoformat(re.sub(r" ?UTC$", "Z", str(value).strip()))
             return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
         except (ValueError, OverflowError):
             pass
@@ -73,7 +74,16 @@ def _parse_hours(value: object) -> Hours:
     raise ValueError(f"expected a part of the day in UTC such as 16:30-00:30, not {value!r}")
 
 
-Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+def _check_name(name: str) -> str:
+    """Refuses what would be valid and then never match."""
+    if "*" in name:
+        raise ValueError(f"expected a name without wildcards, not {name!r}")
+    if name[0] in "\u2018\u201c\u201e":
+        raise ValueError(f"expected straight quotes or none, not {name}")
+    return name
+
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1), AfterValidator(_check_name)]
 Amount = Annotated[
     Decimal,
     # The limit on digits keeps a slip such as 1e999999 from reaching exact arithmetic.

@@ -30,6 +30,9 @@ class Cursor:
         self.passed = 0  # characters before the window
         self.copy: Callable[[str], object] | None = None
         """Is given the text that the cursor has passed since `start_copy`."""
+        self.begun = 0
+        """How many characters came before the current document."""
+        self._begun_line = 1
         self._uncopied = 0
         self._label = label
         self._chunks = iter(chunks)
@@ -54,6 +57,10 @@ class Cursor:
                 if (in_string or error.pos + _TOKEN > len(self.window)) and self._slide():
                     continue
                 self.at = error.pos
+                if self.window.startswith(("\n", "\r"), self.at) and "control" in error.msg:
+                    raise self.error(
+                        "the JSON is cut off at the end of this line; leave the line out"
+                    ) from None
                 cause = error.msg.removesuffix(" at")
                 raise self._unexpected(cause[0].lower() + cause[1:], in_string) from None
             except RecursionError:
@@ -138,10 +145,23 @@ class Cursor:
         return key
 
     def _unexpected(self, cause: str, in_string: bool = False) -> InputError:
-        if in_string or (_last_word(self.window, self.at) and not any(self._chunks)):
+        cut_off = in_string or (_last_word(self.window, self.at) and not any(self._chunks))
+        if cut_off:
             self.at = len(self.window.rstrip())
-            return self.error("the JSON is cut off; if it is still being written, leave out its last line")
-        return self.error(f"not valid JSON: {cause}")
+            cause = "the JSON is cut off"
+        else:
+            cause = f"not valid JSON: {cause}"
+        # A line that is cut off between two values takes the next line for a part of itself.
+        if (first := self._first_line()) < self._place()[0]:
+            cause += f", in the document that starts on line {first}"
+        elif cut_off:
+            cause += "; if it is still being written, leave out its last line"
+        return self.error(cause)
+
+    def _first_line(self) -> int:
+        if self.begun >= self.passed:
+            self._begun_line = self._line + self.window.count("\n", 0, self.begun - self.passed)
+        return self._begun_line
 
     def _slide(self) -> bool:
         """Drop what was passed, and at least double the rest, which keeps a long value's time linear."""
@@ -156,6 +176,7 @@ class Cursor:
         if not size:
             return False
         self._catch_up()
+        self._first_line()  # while the window may still hold it
         self._line, self._column = self._place()
         self.window = "".join((self.window[self.at :], *more))
         self.passed += self.at

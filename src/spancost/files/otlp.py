@@ -1,6 +1,6 @@
 """Finds the spans in OTLP JSON: one document, or any number of them one after another."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from typing import Any, Final, NamedTuple
 
@@ -19,6 +19,8 @@ _WEIGHT_OF_SPAN: Final = 600
 
 # `batches` is Tempo's name, and `instrumentationLibrary` was OTLP's before 0.15.
 _TRACES: Final = frozenset({"resourceSpans", "resource_spans", "batches"})
+# The query APIs of Tempo and Jaeger put a document under one of these.
+_ENVELOPES: Final = frozenset({"trace", "result"})
 _OTHER_SIGNALS: Final = frozenset(
     spelling
     for signal in ("metrics", "logs", "profiles")
@@ -76,24 +78,32 @@ class SpanReader:
 
     def _document(self) -> Iterator[Item]:
         cursor, draft = self._cursor, self._draft
+        cursor.begun = cursor.passed + cursor.at
         if draft is not None:
             self._shift = draft.size - cursor.passed - cursor.at
             cursor.start_copy(draft.write)
+        if not (yield from self._signals()):
+            cursor.at -= 1
+            raise cursor.error("not OTLP JSON: the object that ends here has no 'resourceSpans'")
+        if draft is not None:
+            cursor.end_copy()
+            draft.end_document()
+
+    def _signals(self, inner: bool = False) -> Generator[Item, None, bool]:
+        """The spans in a document. Returns whether it is OTLP at all."""
+        cursor = self._cursor
         known = unknown = False
         for key in cursor.members():
             if key in _TRACES:
                 known = True
                 for _ in cursor.items():
                     yield from self._level(_RESOURCE)
+            elif key in _ENVELOPES and not inner and cursor.peek() == "{":
+                known, unknown = (yield from self._signals(inner=True)) or known, True
             else:
                 known, unknown = known or key in _OTHER_SIGNALS, True
                 cursor.skip()
-        if unknown and not known:
-            cursor.at -= 1
-            raise cursor.error("not OTLP JSON: the object that ends here has no 'resourceSpans'")
-        if draft is not None:
-            cursor.end_copy()
-            draft.end_document()
+        return known or not (unknown or inner)
 
     def _level(self, level: _Level) -> Iterator[Item]:
         """The spans below an object, each with the object's header added to its end."""

@@ -18,7 +18,7 @@ from spancost.core.price import ASSUMED, FREE, PER_USD, PRICED, UNKNOWN_MODEL
 from spancost.core.usage import Route
 from spancost.prices import catalog
 from spancost.prices.match import Match
-from spancost.prices.units import BY_KEY, Unit, overlap
+from spancost.prices.units import BY_KEY, INPUT, OUTPUT, Unit, overlap
 
 Exact = int | Fraction
 """An int wherever it can be, since that is much faster."""
@@ -65,25 +65,29 @@ def draw_card(match: Match, route: Route, time_ns: int, config_version: str) -> 
     start = max((change for change in changes if change <= time_ns), default=-_NEVER)
     end = min((change for change in changes if change > time_ns), default=_NEVER)
 
-    tiers = {tier for word in (route.service_tier, route.speed) if (tier := _tier(word))}
+    tiers = {tier for word in (route.service_tier, route.speed) if (tier := tier_of(word))}
     entries = [entry for entry in match.entries if _holds(entry, moment, tiers)]
-    entries.sort(key=lambda entry: (bool(_tier(entry.service_tier)), entry.above or 0, bool(entry.hours)))
+    entries.sort(key=lambda entry: (bool(tier_of(entry.service_tier)), entry.above or 0, bool(entry.hours)))
     listed, tier_rates = _listed_rates(match, moment, tiers) if match.listed else ({}, {})
     sources = [config_version] * bool(entries or match.discount) + [catalog.VERSION] * bool(match.listed)
     name = "/".join(filter(None, (match.provider, match.model)))
-    entry = f"{name} ({', '.join(sources) or 'self-hosted'})"
+    entry = f"{name} ({', '.join(sources) or ('self-hosted' if match.self_hosted else 'free')})"
     if not (listed or entries):
         if match.self_hosted:
             return Card(match, start, end, FREE, "a self-hosted model", entry)
+        if match.free_variant and not match.listed:
+            return Card(match, start, end, FREE, "OpenRouter does not charge for :free models", entry)
         if match.listed:
             return Card(match, start, end, FREE, "the catalog lists this model as free of charge", entry)
         return Card(
             match, start, end, UNKNOWN_MODEL, f"no entry for {match.model} holds for this time and tier"
         )
 
-    own_tiers = {_tier(entry.service_tier) for entry in entries}
+    own_tiers = {tier_of(entry.service_tier) for entry in entries}
     replaced = {BY_KEY[key] for entry in entries for key in entry.rates()}
     notes = [match.assumption] if match.assumption else []
+    if match.borrowing and not (entries and replaced >= listed.keys() & {INPUT, OUTPUT}):
+        notes.append(match.borrowing)
     for tier in sorted(tiers - own_tiers):
         if tier not in tier_rates or replaced & tier_rates[tier]:
             notes.append(f"no rate for the {tier} tier, so the standard rate is used")
@@ -109,7 +113,7 @@ def to_ns(moment: datetime) -> int:
     return (moment - _EPOCH) // timedelta(microseconds=1) * 1000
 
 
-def _tier(word: str | None) -> str | None:
+def tier_of(word: str | None) -> str | None:
     word = (word or "").strip().lower()
     return None if word in _STANDARD else word.removeprefix("on_demand_")
 
@@ -119,7 +123,7 @@ def _holds(entry: PriceEntry, moment: datetime, tiers: set[str]) -> bool:
         (entry.start is None or entry.start <= moment)
         and (entry.until is None or moment < entry.until)
         and (entry.hours is None or entry.hours.holds(moment.time()))
-        and _tier(entry.service_tier) in {None, *tiers}
+        and tier_of(entry.service_tier) in {None, *tiers}
     )
 
 

@@ -6,10 +6,13 @@ Its snapshot is left alone: other code may have filled that from the network, an
 import re
 from collections.abc import Iterator
 from datetime import date
+from functools import cache
 
 import genai_prices
 from genai_prices.data import providers
 from genai_prices.types import ModelInfo, StartDateConstraint, TimeOfDateConstraint
+
+from spancost.prices import names
 
 VERSION = f"genai-prices {genai_prices.__version__}"
 PROVIDERS = {provider.id: provider for provider in providers}
@@ -24,7 +27,6 @@ _FAMILIES = {
     "openai": ("chatgpt-", "codex-", "ft:", "text-embedding-3", "text-embedding-ada"),
     "perplexity": ("sonar",),
 }
-_FINE_TUNE_OWNER = re.compile(r"^(ft:[^:]+):.*|(\.ft-).*")
 
 
 def find(provider: str, name: str) -> ModelInfo | None:
@@ -42,7 +44,7 @@ def _is_near_miss(name: str, model: ModelInfo) -> bool:
     The catalog takes `claude-opus-4-10` and `claude-opus-4-1-mini` for `claude-opus-4-1`. What follows
     the shortest start that it accepts may be a date or the mark of a release, and nothing more.
     """
-    name = _FINE_TUNE_OWNER.sub(r"\1\2", name)
+    name = names.without_owner(name)
     if name == model.id.lower() or not model.is_match(name + "?"):
         return False
     end = next((end for end in range(1, len(name)) if model.is_match(name[:end] + "?")), len(name))
@@ -70,6 +72,23 @@ def maker(name: str) -> str | None:
         if provider.model_match and provider.model_match.is_match(name):
             return provider.id
     return None
+
+
+def is_family(name: str) -> bool:
+    """Whether the name is that of several versions of a model, and not of any one model."""
+    return name in _families() and not find(maker(name) or "", name)
+
+
+@cache
+def _families() -> frozenset[str]:
+    families = {names.family(model) for _, model in _BY_ID}
+    models = {names.stem(model) for _, model in _BY_ID if not model.endswith("-latest")}
+    # A name with a digit in it, such as `deepseek-v3`, is itself a version.
+    return frozenset(family for family in families - models if not re.search(r"\d", family))
+
+
+def has_rates(model: ModelInfo) -> bool:
+    return isinstance(model.prices, list) or any(rate is not None for rate in vars(model.prices).values())
 
 
 def constraints(model: ModelInfo) -> Iterator[StartDateConstraint | TimeOfDateConstraint]:

@@ -1,12 +1,11 @@
 """Decides which catalog model, own entries and discount a route stands for.
 
 The response's model wins. The request's name counts only where it is the same model, and so may add a
-route or a region, or where the response gives no model's name at all.
+route or a region, where it is an Azure deployment, or where the response gives no model's name at all.
 """
 
-from collections import defaultdict
 from hashlib import sha256
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from genai_prices.types import ModelInfo
 
@@ -14,9 +13,8 @@ from spancost.config import Config
 from spancost.config.entries import Discount, PriceEntry
 from spancost.core.usage import Route
 from spancost.prices import catalog, names, vendors
-from spancost.prices.vendors import Destination
-
-_Rule = TypeVar("_Rule", PriceEntry, Discount)
+from spancost.prices.rules import Rules, listed_names
+from spancost.prices.vendors import OPENROUTER, Destination
 
 
 class Match(NamedTuple):
@@ -28,10 +26,17 @@ class Match(NamedTuple):
     discount: Discount | None = None
     self_hosted: bool = False
     assumption: str | None = None
+    """Why this may not be the model that answered."""
+    borrowing: str | None = None
+    """Why the catalog's rates may not be this model's."""
+
+    @property
+    def free_variant(self) -> bool:
+        return self.provider == OPENROUTER and self.model.lower().endswith(":free")
 
     @property
     def known(self) -> bool:
-        return bool(self.listed or self.entries or self.self_hosted)
+        return bool(self.listed or self.entries or self.self_hosted or self.free_variant)
 
 
 class Matcher:
@@ -40,9 +45,9 @@ class Matcher:
         own = (config.prices, config.aliases, config.discounts, config.self_hosted)
         self.version = f"config {sha256(repr(own).encode()).hexdigest()[:8]}"
         self._aliases = {alias.lower(): target.lower() for alias, target in config.aliases.items()}
-        self._self_hosted = {each.lower() for each in config.self_hosted}
-        self._entries = _by_model(config.prices)
-        self._discounts = _by_model(config.discounts)
+        self._self_hosted = set(map(vendors.without_url, config.self_hosted))
+        self._entries = Rules(config.prices)
+        self._discounts = Rules(config.discounts)
 
     def match(self, route: Route) -> Match:
         to = vendors.destination(route, self._self_hosted)
@@ -52,10 +57,12 @@ class Matcher:
         request, response = self._meaning(asked), self._meaning(answered)
         written = [answered.lower()]
         sellers = _sellers(to, request, response)
-        if request != response and names.stem(request) == names.stem(response):
+        if request != response and _same_model(sellers, request, response):
             written.append(asked.lower())
-            if sellers[:1] == ["aws"] and names.is_bedrock(vendors.spellings(request)[-1]):
-                response = request  # Only the request says which region's rate applies.
+            if _sets_the_rate(sellers, request):
+                response = request
+        elif request != response and _is_deployment(sellers, request):
+            written[:0] = vendors.spellings(asked.lower())  # A deployment is closer than its model.
         if response != answered.lower():
             # An alias says whose model it means, whoever the span says was called.
             sellers = [*sellers, *vendors.candidates(Destination(None, None, None), response)]
@@ -70,7 +77,7 @@ class Matcher:
         return match._replace(model=answered)
 
     def _meaning(self, name: str) -> str:
-        name = name.lower()
+        name = names.tidy(name)
         forms = vendors.spellings(name) if self._aliases else ()
         return next((self._aliases[form] for form in forms if form in self._aliases), name)
 
@@ -79,35 +86,63 @@ class Matcher:
         if catalog.maker(response):
             return False
         users_own = asked.lower() in self._aliases or (
-            asked.lower() in self._entries and not catalog.maker(asked.lower())
+            bool(self._entries.for_model(asked)) and not catalog.maker(asked.lower())
         )
         return users_own or sellers[:1] == ["azure"] or response.startswith("arn:")
 
     def _find(self, to: Destination, sellers: list[str], name: str, written: list[str]) -> Match:
         forms = vendors.spellings(name)
-        own_names = [*written, *forms, *map(names.undated, forms)]
+        own_names = [*written, *forms, *(wider for form in forms for wider in names.widening(form))]
         if not sellers:
             # Nothing says who serves the model, so the user's entry may.
-            named = (entry.provider for each in own_names for entry in self._entries.get(each, ()))
-            sellers = [vendors.spelling(provider) for provider in named if provider]
+            named = (entry.provider for each in own_names for entry in self._entries.for_model(each))
+            sellers = [vendors.meaning(vendors.without_url(provider)) for provider in named if provider]
         provider = sellers[0] if sellers else to.label or ""
         self_hosted = vendors.is_self_hosted(provider, to, name)
-        listed, assumption = None, None
-        if not self_hosted and (found := _in_catalog(sellers, forms)):
-            provider, listed, assumption = found
-            own_names.append(listed.id.lower())
+        listed, borrowing = None, None
+        if self_hosted:
+            # Without the organization that published it, and then without its tag, as in `qwen3:8b`.
+            bare = name.rpartition("/")[2]
+            own_names += bare, bare.partition(":")[0]
+        elif (found := _in_catalog(sellers, forms)) and not _free_elsewhere(to, *found[:2]):
+            provider, listed, borrowing = found
+            own_names += listed_names(provider, forms[-1], listed)
         own_names = [form for each in own_names for form in (f"{provider}/{each}", each)]
         # A label such as `openai` no longer names a call that the catalog prices under another vendor.
         label = None if listed and to.label in catalog.PROVIDERS else to.label
-        own_providers = [each for each in (to.host, provider, label, *(() if listed else sellers)) if each]
-        entries = _closest_last(self._entries, own_names, own_providers)
-        discounts = _closest_last(self._discounts, [*own_names, ""], own_providers)
-        if entries and entries[-1].model.lower() in forms:
-            assumption = None
+        others = (provider, label, *(() if listed else sellers))
+        own_providers = [*to.addresses(), *filter(None, others)]
+        entries = self._entries.closest_last(own_names, own_providers)
+        discounts = self._discounts.closest_last([*own_names, ""], own_providers)
+        discount = discounts[-1] if discounts else None
         model = listed.id if listed else entries[-1].model if entries else forms[-1]
-        return Match(
-            provider, model, listed, entries, discounts[-1] if discounts else None, self_hosted, assumption
-        )
+        return Match(provider, model, listed, entries, discount, self_hosted, borrowing=borrowing)
+
+
+def _same_model(sellers: list[str], request: str, response: str) -> bool:
+    """Whether the response only spells out what was asked for, as a snapshot does for `-latest`."""
+    asked, answered = names.stem(request), names.stem(response)
+    if asked == answered or (sellers[:1] == [OPENROUTER] and asked == f"{answered}:free"):
+        return True
+    return request.endswith("-latest") and names.family(response) == asked
+
+
+def _is_deployment(sellers: list[str], request: str) -> bool:
+    """Whether the request holds the user's own name for an Azure deployment, and not a model's."""
+    forms = vendors.spellings(request)
+    return sellers[:1] == ["azure"] and not (catalog.maker(forms[-1]) and _in_catalog(sellers, forms))
+
+
+def _free_elsewhere(to: Destination, seller: str, model: ModelInfo) -> bool:
+    """A model that its maker gives away is not free on another's server."""
+    return not catalog.has_rates(model) and vendors.is_guess(to, seller)
+
+
+def _sets_the_rate(sellers: list[str], request: str) -> bool:
+    """Whether the request says what responses leave out: a Bedrock region or an OpenRouter variant."""
+    if sellers[:1] == [OPENROUTER]:
+        return request.endswith((":free", ":online"))
+    return sellers[:1] == ["aws"] and names.is_bedrock(vendors.spellings(request)[-1])
 
 
 def _sellers(to: Destination, request: str, response: str) -> list[str]:
@@ -116,7 +151,7 @@ def _sellers(to: Destination, request: str, response: str) -> list[str]:
     if request == response:
         return sellers
     routed = vendors.resells(to, request)
-    if routed == vendors.OPENROUTER:
+    if routed == OPENROUTER:
         return [routed]
     if vendors.resells(to, response):
         return sellers
@@ -129,40 +164,26 @@ def _sellers(to: Destination, request: str, response: str) -> list[str]:
 
 
 def _in_catalog(sellers: list[str], forms: list[str]) -> tuple[str, ModelInfo, str | None] | None:
-    # Vertex writes after `@` the version that others write after `-` or leave out.
-    forms = [*forms, forms[-1].replace("@", "-"), forms[-1].rpartition("@")[0]]
-    exact = dict.fromkeys(filter(None, forms))
+    """The seller and the model, with a note where the rates are only likely to be its."""
+    name = forms[-1]
+    fee = "the fee for the web search of :online is left out" if name.endswith(":online") else None
+    # Vertex writes after `@` the version that others write after `-` or leave out. Azure drops a dot.
+    respelt = (name.replace("@", "-"), name.rpartition("@")[0], name.replace("gpt-35-", "gpt-3.5-"))
+    exact = dict.fromkeys(filter(None, (*forms, *map(names.without_options, forms), *respelt)))
     for seller in sellers:
-        for form in exact:
+        for form in (*exact, *(names.bedrock_ids(name) if seller == "aws" else ())):
             if model := catalog.find(seller, form):
-                return seller, model, None
+                return seller, model, fee
         for form in map(names.undated, exact):
             if form not in exact and (model := catalog.find(seller, form)):
                 return seller, model, f"the catalog lacks this snapshot, so it is priced as {model.id}"
+    if sellers == [OPENROUTER] and len(forms) > 1:
+        maker = vendors.spelling(names.split_prefix(forms[-2])[0])
+        model = catalog.find(maker, names.without_options(name)) if maker != OPENROUTER else None
+        if model and catalog.has_rates(model) and not name.endswith(":free"):
+            return (
+                OPENROUTER,
+                model,
+                "the catalog lacks OpenRouter's rates for this model, so its maker's are used",
+            )
     return None
-
-
-def _by_model(rules: tuple[_Rule, ...]) -> dict[str, list[_Rule]]:
-    index = defaultdict(list)
-    for rule in rules:
-        index[(rule.model or "").lower()].append(rule)
-    return dict(index)
-
-
-def _closest_last(
-    index: dict[str, list[_Rule]], models: list[str], providers: list[str]
-) -> tuple[_Rule, ...]:
-    """The rules that name the call. Both lists of its names run from the closest to the loosest."""
-    return tuple(
-        rule
-        for model in reversed(dict.fromkeys(models))
-        if model in index
-        for provider in (None, *reversed(dict.fromkeys(providers)))
-        for rule in index[model]
-        if provider == _provider_of(rule, providers)
-    )
-
-
-def _provider_of(rule: PriceEntry | Discount, providers: list[str]) -> str | None:
-    word = rule.provider and rule.provider.lower()
-    return word if word is None or word in providers else vendors.spelling(word)

@@ -19,11 +19,13 @@ from spancost.prices import catalog, names
 
 OPENROUTER = "openrouter"
 SELF_HOSTED = "self-hosted"
+_OLLAMA_CLOUD = "ollama-cloud"
 
 # The first word of a provider's name, where the catalog does not know it or takes it for another.
 _SPELLINGS = {
     "az": "azure",
     "azureopenai": "azure",
+    "codestral": "mistral",
     "gcp": "google",
     "llama": "llama.cpp",
     "llamacpp": "llama.cpp",
@@ -49,13 +51,36 @@ _LOCAL_SERVERS = {
     "vllm",
 }
 # They sell open models at rates of their own, which the catalog lacks. The maker's rates would be wrong.
-_UNLISTED = {"deepinfra", "huggingface", "hyperbolic", "nebius", "replicate", "sambanova", "siliconflow"}
+_UNLISTED = {
+    "deepinfra",
+    "huggingface",
+    "hyperbolic",
+    "nebius",
+    "replicate",
+    "sambanova",
+    "siliconflow",
+    _OLLAMA_CLOUD,
+}
 _DOMAINS = {"ollama.com": "ollama", "together.ai": "together", "api.nvidia.com": "nvidia"}
 # Their clients and frameworks are used to reach other vendors, and instrumentors still write these names.
 _CLIENTS = {"openai", "anthropic", "google"}
 # Prefixes that say how a call was sent, not to whom.
-_TRANSPORTS = {"litellm", "litellm_proxy", "gateway", "responses", "converse", "invoke"}
+_TRANSPORTS = {
+    "litellm",
+    "litellm_proxy",
+    "gateway",
+    "responses",
+    "converse",
+    "invoke",
+    "o_series",
+    "gpt5_series",
+    "vercel_ai_gateway",
+}
 _OLLAMA_PORT = 11434
+# Providers have dots too, as in `azure.ai.openai` and `x.ai`, so a host is told by how it ends.
+_HOST = re.compile(
+    r".*(?:[:.]\d+|\.(?:com|net|org|dev|app|cloud|corp|internal|lan|local|svc|(?!ai$)[a-z]{2}))"
+)
 
 
 class Destination(NamedTuple):
@@ -66,6 +91,11 @@ class Destination(NamedTuple):
     host: str | None
     vendor: str | None
     """The vendor that the address points to."""
+    port: int | None = None
+
+    def addresses(self) -> list[str]:
+        """The ways in which a configuration may name the server, the closest first."""
+        return [f"{self.host}:{self.port}", self.host] if self.host else []
 
 
 def destination(route: Route, self_hosted: Collection[str]) -> Destination:
@@ -79,7 +109,7 @@ def destination(route: Route, self_hosted: Collection[str]) -> Destination:
         vendor = SELF_HOSTED
     elif not vendor and port == _OLLAMA_PORT:
         vendor = "ollama"
-    return Destination(label, host or None, vendor)
+    return Destination(label, host or None, vendor, port)
 
 
 def candidates(to: Destination, name: str) -> list[str]:
@@ -90,7 +120,7 @@ def candidates(to: Destination, name: str) -> list[str]:
     if prefix == OPENROUTER:
         return [prefix]
     forms = spellings(name)
-    if any(map(names.is_bedrock, forms)):
+    if any(map(names.is_bedrock, forms)) or (to.label not in _LOCAL_SERVERS and names.bedrock_ids(forms[-1])):
         return ["aws"]
     stated = to.vendor or (to.label if is_vendor(to.label) else None)
     if stated and stated not in _CLIENTS:
@@ -132,12 +162,39 @@ def spelling(word: str) -> str:
     if word in catalog.PROVIDERS or not word:
         return word
     first, second, *_ = *re.split(r"[-_. ]", word), ""
+    if f"{first}-{second}" == _OLLAMA_CLOUD:
+        return _OLLAMA_CLOUD
     if _NEEDS_SECOND_WORD.get(first, second) == second:
         first = _SPELLINGS.get(first, first)
     if first in _LOCAL_SERVERS or first in _UNLISTED:
         return first
     provider = find_provider_by_id(providers, first) or find_provider_by_id(providers, word)
     return provider.id if provider else word
+
+
+def without_url(word: str) -> str:
+    """A provider or a server from the configuration, with a base URL cut down to its host and port."""
+    word = word.lower()
+    if "/" not in word:
+        return word
+    host, port, _ = _split(word)
+    return f"{host}:{port}" if port else host
+
+
+def is_host(word: str) -> bool:
+    return bool(_HOST.fullmatch(word))
+
+
+def meaning(word: str) -> str:
+    """The provider that the configuration means. A host is only itself, unless it is a vendor's whole API."""
+    vendor = _at_host(word, "") if word.startswith("api.") else None
+    return vendor or (word if is_host(word) else spelling(word))
+
+
+def is_guess(to: Destination, vendor: str) -> bool:
+    """Whether only the model's name points to this maker, and the span points elsewhere."""
+    elsewhere = bool(to.host) or to.label in catalog.PROVIDERS
+    return elsewhere and _makes_models(vendor) and vendor not in (to.vendor, to.label)
 
 
 def _prefix_vendor(name: str) -> str | None:

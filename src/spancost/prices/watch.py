@@ -15,16 +15,17 @@ class Watch:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._content: bytes | None = None
+        # A file that starts out empty is not one that is being saved.
+        self._content: bytes | None = None if path.stat().st_size else b""
         self._complaint: str | None = None
 
     def changed(self) -> Config | None:
         """The file's configuration, if it is usable and is not the one last seen."""
+        last, self._content = self._content, None
         try:
-            content = read_config(self._path)
-            if content == self._content:
+            self._content = content = read_config(self._path)
+            if content == last:
                 return None
-            self._content = content
             if not content:
                 raise ConfigError(f"{self._path}: the file is empty, as it is while being saved")
             config = parse_config(content, self._path)

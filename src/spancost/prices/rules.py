@@ -1,0 +1,62 @@
+"""Finds the user's entries and discounts that name a call, however either of them spells it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Generic, TypeVar
+
+from genai_prices.types import ModelInfo
+
+from spancost.config.entries import Discount, PriceEntry
+from spancost.prices import catalog, names, vendors
+
+_Rule = TypeVar("_Rule", PriceEntry, Discount)
+
+
+class Rules(Generic[_Rule]):
+    def __init__(self, rules: Iterable[_Rule]) -> None:
+        self._by_model: defaultdict[str, list[_Rule]] = defaultdict(list)
+        for rule in rules:
+            self._by_model[model_key(rule.model or "")].append(rule)
+
+    def for_model(self, name: str) -> Sequence[_Rule]:
+        return self._by_model.get(model_key(name), ()) if self._by_model else ()
+
+    def closest_last(self, models: Iterable[str], providers: list[str]) -> tuple[_Rule, ...]:
+        """The rules that name the call. Both lists of its names run from the closest to the loosest."""
+        if not self._by_model:
+            return ()
+        return tuple(
+            rule
+            for model in reversed(dict.fromkeys(map(model_key, models)))
+            if model in self._by_model
+            for provider in (None, *reversed(dict.fromkeys(providers)))
+            for rule in self._by_model[model]
+            if provider == _provider_of(rule, providers)
+        )
+
+
+def model_key(name: str) -> str:
+    """One spelling for names that differ only in their case, path, punctuation or word for a vendor."""
+    name = names.without_path(names.tidy(name))
+    prefix, rest = names.split_prefix(name)
+    if vendors.is_vendor(vendor := vendors.spelling(prefix)):
+        name = f"{vendor}/{names.without_path(rest)}"
+    return name.replace(".", "-").replace("@", "-")
+
+
+def listed_names(provider: str, name: str, listed: ModelInfo) -> list[str]:
+    """The further names of a model that the catalog lists, from the closest to the loosest."""
+    stem = names.stem(name)
+    found = [listed.id.lower(), *names.widening(name.rpartition("/")[2])]
+    if catalog.find(provider, f"{stem}-latest") is listed:
+        found.append(f"{stem}-latest")
+    if catalog.is_family(family := names.family(name)):
+        found.append(family)
+    return found
+
+
+def _provider_of(rule: PriceEntry | Discount, providers: list[str]) -> str | None:
+    if rule.provider is None:
+        return None
+    written = vendors.without_url(rule.provider)
+    return written if written in providers else vendors.meaning(written)

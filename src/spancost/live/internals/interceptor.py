@@ -102,7 +102,7 @@ class Interceptor(SpanProcessor):
         if trace_id in self.nests:
             self.nests[trace_id].unfold()
         elif len(self.nests) >= _MOST_NESTS:  # the core bounds what spans that never end can take
-            next(iter(self.nests.values())).unfold()
+            next(iter(self.nests.copy().values())).unfold()  # a copy, since nests start without the lock
         if parent is None:
             self.runs.start(node, trace_id, None, False, None)
         else:

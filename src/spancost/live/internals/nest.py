@@ -71,12 +71,12 @@ class Nest:
                 passed = True
             else:
                 passed = self._end_call(span, context, parent, role, attributes)
-        except (IndexError, ValueError, TypeError):  # another thread unfolded it, or a value is odd
+        except Exception:  # another thread unfolded it, or a value is odd: the long way copes with both
             passed = False
         if passed:
             self.downstream.on_end(ended)
         else:
-            self.interceptor.steps.run(self._end_unfolded, ended, role_of(attributes), own=ended)
+            self.interceptor.steps.run(self._end_unfolded, ended, own=ended)
 
     def unfold(self) -> Run:
         if self.run is None:
@@ -108,9 +108,7 @@ class Nest:
             return False
         if not plan:
             return plan is NO_CALL and self._end_above(span, span, role)
-        form, in_key, out_key, read_key, write_key, id_key, more, start, end, bill, inexact, labels, pile = (
-            plan
-        )
+        form, in_key, out_key, read_key, write_key, id_key, more, start, end, bill, doubt, labels, pile = plan
         tokens_in = attributes[in_key]
         tokens_out = attributes[out_key] if out_key else 0
         read = attributes[read_key] if read_key else 0
@@ -126,10 +124,10 @@ class Nest:
             )
             if plan is None or (plan.inexact and self._has_witness(context)):
                 return False
-            inexact, labels, pile = plan[-3:]
+            doubt, labels, pile = plan[-3:]
             if names.COST in attributes:
                 labels = {**labels, names.REPORTED_COST: attributes[names.COST]}
-        share = bill(tokens_in, tokens_out, read, written, reasoning, inexact)
+        share = bill(tokens_in, tokens_out, read, written, reasoning, doubt)
         if share is None or not start <= span._start_time < end or span._status._status_code is _ERROR:
             return False
         receipt = context, parent, role, (form, span._start_time, span._end_time, share, response_id)
@@ -217,12 +215,13 @@ class Nest:
         nodes = (self.interceptor.node(span, None) for span in self.stack if span._context is not context)
         return any(node.likely_role() >= UNSTATED for node in nodes)
 
-    def _end_unfolded(self, ended: Any, role: int) -> None:
+    def _end_unfolded(self, ended: Any) -> None:
         node = None
         try:
-            if self.run is None and role >= AGENT:
-                self.interceptor.draw_plan(role, ended)
+            is_cause = self.run is None
             node = self.unfold().nodes.get(ended._context[SPAN_ID])
+            if is_cause and (role := role_of(ended._attributes._dict)) >= AGENT:
+                self.interceptor.draw_plan(role, ended)
         finally:
             if isinstance(node, LiveSpan) and node.state == OPEN:
                 node.end(ended)

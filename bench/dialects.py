@@ -13,7 +13,7 @@ def samples():
     for case in load(SHARED) + load(OWN):
         spans = spans_of(case["otlp"])
         for span, enriched in zip(spans, through_wrapper(spans), strict=True):
-            if span.parent and "gen_ai.usage.cost" in enriched.attributes:
+            if "calls" in case and span.parent and "gen_ai.usage.cost" in enriched.attributes:
                 scope = span.instrumentation_scope
                 dialect = library_of(scope.name, scope.version).dialect.library
                 cached = "spancost.tier.cache_read" in enriched.attributes and "1h" not in case["case"]

@@ -1,5 +1,6 @@
 """Times contenders in alternating rounds, so that a busy machine slows them all alike."""
 
+import random
 import statistics
 import time
 
@@ -26,11 +27,14 @@ def meters():
     return MeterProvider([reader], shutdown_on_exit=False), reader
 
 
-def ratios(baseline, *contenders, rounds=25):
+def ratios(baseline, *contenders, rounds=41):
     """For each contender, the median over rounds of its CPU time, on all threads, over the baseline's."""
     everyone = (baseline, *contenders)
-    times = [[_cpu_time(run) for run in everyone] for _ in range(rounds + 2)][2:]
-    return [statistics.median(row[place] / row[0] for row in times) for place in range(1, len(everyone))]
+    order = random.Random(0)  # in a fixed order, garbage collections would keep falling on the same one
+    times = [
+        {run: _cpu_time(run) for run in order.sample(everyone, len(everyone))} for _ in range(rounds + 1)
+    ]
+    return [statistics.median(row[run] / row[baseline] for row in times[1:]) for run in contenders]
 
 
 def _cpu_time(run):

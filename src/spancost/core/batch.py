@@ -30,7 +30,7 @@ class Ended(NamedTuple):
 
 
 class _Node(Node):
-    __slots__ = ("_name", "_outcome", "_resource")
+    __slots__ = ("_is_top", "_name", "_outcome", "_resource")
 
     def __init__(self, run: Run, span_id: int) -> None:
         super().__init__(span_id, 0, library_of("", None), {})
@@ -46,6 +46,7 @@ class _Node(Node):
         self.attributes = span.attributes
         self._outcome = span.end, span.error
         self._name = span.name
+        self._is_top = span.parent_id is None
         self._resource = span.resource
 
     def outcome(self) -> tuple[int, str | None]:
@@ -53,6 +54,9 @@ class _Node(Node):
 
     def name(self) -> str:
         return self._name
+
+    def is_top(self) -> bool:
+        return self._is_top
 
     def resource(self) -> Mapping[str, Any]:
         return self._resource

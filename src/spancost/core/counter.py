@@ -1,20 +1,24 @@
 """Settles what each span is: a duplicate, a failure, or the carrier of a call to price and emit."""
 
 from collections import deque
-from collections.abc import Sequence
+from contextlib import suppress
+from decimal import Decimal
 from itertools import islice
 from typing import Any, Final
 
 from spancost.core import names
-from spancost.core.call import Call, Output
-from spancost.core.node import DIRECT_CALL, HELD, RELEASED, Node
+from spancost.core.call import CHARGE, CLIENT, GATEWAY, NO_LABELS, Call, Output
+from spancost.core.labels import Labeller, key_labels
+from spancost.core.node import DIRECT_CALL, HELD, RELEASED
 from spancost.core.observation import NO_USAGE, Observation
-from spancost.core.once import NEAR, awaits_report, best_match, repeats_calls_below, same_id, witness
-from spancost.core.price import ASSUMED, DUPLICATE, FAILED, FREE, PRICED, REPORTED, Price, Pricer
+from spancost.core.once import awaits_report, best_match, repeats_calls_below, same_id, witness
+from spancost.core.price import ASSUMED, DUPLICATE, FAILED, FREE, PER_USD, PRICED, REPORTED, Price, Pricer
 from spancost.core.roles import AGENT
 from spancost.core.stamp import Stamp
-from spancost.core.totals import Totals
+from spancost.core.totals import Share, Totals
 from spancost.core.unfolding import Folded
+from spancost.core.usage import Route, Usage
+from spancost.core.values import coerce
 
 REMEMBERED_CALLS: Final = 2048
 """How many calls back a duplicate is looked for."""
@@ -25,17 +29,17 @@ _new: Final = tuple.__new__
 
 
 class Counter:
-    def __init__(self, pricer: Pricer, stamp: Stamp, output: Output, tag_keys: Sequence[str]) -> None:
+    def __init__(self, pricer: Pricer, stamp: Stamp, output: Output, labeller: Labeller | None) -> None:
         self._pricer = pricer
         self._stamp = stamp
         self._output = output
-        self._tag_keys = tag_keys
+        self._labeller = labeller
         self.by_id: dict[str | None, Observation | Folded] = {}
         self._framework_calls: deque[Observation] = deque(maxlen=REMEMBERED_CALLS)
         self.stray_calls: deque[Observation] = deque(maxlen=REMEMBERED_CALLS)
 
     def count(self, seen: Observation) -> bool:
-        """True if the span carries its call."""
+        """True if the span carries a call that other spans may join."""
         node, form = seen.node, seen.form
         run = node.run
         # One that is not held left with a provisional status.
@@ -54,9 +58,7 @@ class Counter:
         if form.prior:
             price = self._stamp.earlier_price(attributes, form.prior)
         else:
-            price = self._pricer.price(form.route, usage, node.start, seen.stated_usd, form.cache_hit)
-            if seen.problem:
-                price = _with_problem(price, seen)
+            price = self._price(seen)
             self._stamp.price(attributes, price)
             if run.closed or (node.root is not None and node.root.state == RELEASED):
                 attributes[names.LATE] = True
@@ -64,11 +66,11 @@ class Counter:
         share = (*price.tiers, *usage[:4], price.savings, 1, unpriced, unpriced or price.status == ASSUMED)
         if first is not None:
             attributes[names.DUPLICATE_OF] = f"{first.node.span_id:016x}"
-        elif not form.prior:
-            tags = self._tags(node) if self._tag_keys else ()
-            self._output.add_call(
-                _new(Call, (run.trace_id, node.span_id, form.route, usage, price, share, tags))
-            )
+        elif self._labeller is not None or not form.prior:
+            self._output.add_call(self._call(seen, price, share))
+        if self._labeller is not None:
+            carrier = (first or seen).node
+            run.tell().add_call(node, (carrier.run.trace_id, carrier.span_id), form.is_charge)
 
         # A span has totals of its own only as a root, or with something below it.
         holder = node if node.state == HELD and (up is None or node.children or node.below) else up
@@ -84,6 +86,8 @@ class Counter:
         ):
             self._take_back(earlier)
         seen.stands_in = unpriced and seen.quality == NO_USAGE
+        if form.is_charge:  # no other span can describe it
+            return False
         self.remember(seen)
         return True
 
@@ -91,7 +95,7 @@ class Counter:
         """The call, already counted, that a span describes."""
         node = seen.node
         run = node.run
-        if (seen.role == AGENT and node.below) or seen.form.prior == DUPLICATE:
+        if (seen.role == AGENT and node.below) or seen.form.prior == DUPLICATE or seen.form.is_charge:
             return None
         first = self.by_id.get(seen.response_id)
         if first is not None and not isinstance(first, Observation):
@@ -136,10 +140,7 @@ class Counter:
             node.up.take(_UNPRICED)
             seen.stands_in = True
         if not seen.form.prior:
-            price = self._pricer.price(
-                seen.form.route, seen.usage, node.start, seen.stated_usd, seen.form.cache_hit
-            )
-            self._stamp.price(node.attributes, _with_problem(price, seen))
+            self._stamp.price(node.attributes, self._price(seen))
 
     def remember(self, seen: Observation) -> None:
         run = seen.node.run
@@ -169,6 +170,8 @@ class Counter:
     def _is_duplicate(self, seen: Observation, first: Observation | None, attributes: dict[str, Any]) -> bool:
         run = seen.node.run
         if seen.form.prior == DUPLICATE:
+            with suppress(KeyError, TypeError, ValueError):
+                self._tell_duplicate(seen, int(attributes[names.DUPLICATE_OF], 16))
             return True
         if first is not None:
             witness(seen, first)
@@ -178,6 +181,7 @@ class Counter:
             if first.node.run.trace_id != run.trace_id and not run.stray:
                 return False
             self._stamp.duplicate(attributes, "another span carries this call", first.node.span_id)
+            self._tell_duplicate(seen, first.node.span_id)
         elif repeats_calls_below(seen):
             self._stamp.duplicate(attributes, "the calls below it carry its usage")
         else:
@@ -185,25 +189,64 @@ class Counter:
         run.demoted = run.demoted or bool(seen.form.prior)
         return True
 
-    def _tags(self, node: Node) -> tuple[str | None, ...]:
-        """Each tag from the span itself, else its nearest ancestor, else the resource."""
-        places = [node.attributes, *(above.attributes for above in node.ancestors(NEAR))]
-        places += [root.attributes for root in ((node.root,) if node.root else islice(node.run.roots, 1))]
-        resource = node.resource()
-        values = (
-            next((value for place in places if (value := place.get(key)) is not None), resource.get(key))
-            for key in self._tag_keys
+    def _tell_duplicate(self, seen: Observation, carrier_id: int) -> None:
+        if self._labeller is not None and seen.role != AGENT:
+            seen.node.run.tell().add_duplicate(seen.node, carrier_id)
+
+    def _price(self, seen: Observation) -> Price:
+        form = seen.form
+        if form.is_charge and seen.problem is None:
+            cost = round(Decimal(repr(seen.stated_usd)) * PER_USD)
+            return Price(REPORTED, "", form.route.request_model or "", cost, (0, 0, 0, 0, cost))
+        return price_of(
+            self._pricer,
+            form.route,
+            seen.usage,
+            seen.node.start,
+            seen.stated_usd,
+            form.cache_hit,
+            seen.problem,
         )
-        return tuple(None if value is None else str(value) for value in values)
+
+    def _call(self, seen: Observation, price: Price, share: Share) -> Call:
+        node, form, stated = seen.node, seen.form, seen.stated_usd
+        labels = keyed = NO_LABELS
+        if self._labeller is not None:
+            labels, keyed = self._labeller.labels((node,), node.resource()), key_labels(node.attributes)
+        if form.prior:  # the span has only the amounts, and its cost is ours and not a gateway's
+            stated = price.cost / PER_USD if price.status == REPORTED and price.cost is not None else None
+            today = self._price(seen)
+            savings = today.savings if today.cost == price.cost else 0
+            entry, note = (coerce(str, node.attributes.get(key)) for key in (names.PRICE, names.NOTE))
+            price = Price(
+                price.status, today.provider, today.model, price.cost, price.tiers, savings, entry, note
+            )
+        source = CHARGE if form.is_charge else GATEWAY if keyed else CLIENT
+        return _new(
+            Call,
+            (
+                node.run.trace_id, node.span_id, node.start, seen.end, seen.response_id, form.route,
+                seen.usage, stated, form.cache_hit, seen.problem, price, share, source, labels, keyed,
+                bool(form.prior),
+            ),
+        )  # fmt: skip
 
 
-def _with_problem(price: Price, seen: Observation) -> Price:
-    """The price, allowing for what is wrong with the usage. A known amount needs no usage."""
-    assert seen.problem is not None
-    status, note = seen.problem
-    if price.status in (REPORTED, FREE):
+def price_of(
+    pricer: Pricer,
+    route: Route,
+    usage: Usage,
+    start: int,
+    stated_usd: float | None,
+    cache_hit: bool,
+    problem: tuple[str, str] | None,
+) -> Price:
+    """A call's price, allowing for what is wrong with its usage. A known amount needs no usage."""
+    price = pricer.price(route, usage, start, stated_usd, cache_hit)
+    if problem is None or price.status in (REPORTED, FREE):
         return price
-    if seen.quality == NO_USAGE:
+    status, note = problem
+    if status != ASSUMED:
         return Price(status, price.provider, price.model, note=note)
     if price.status == PRICED:
         return _new(Price, (ASSUMED, *price[1:-1], note))

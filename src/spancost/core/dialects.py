@@ -53,6 +53,8 @@ class Dialect(NamedTuple):
     """A span does not show what it is until it ends."""
     invents_parent: bool = False
     """It starts a trace with a given id by giving the root a local parent that does not exist."""
+    invents_session: bool = False
+    """It gives each agent a random conversation id where the application gave none."""
     reports_later: bool = False
     """A stream is two spans: the request, and then a report that has the usage."""
     after_the_fact: bool = False
@@ -110,6 +112,7 @@ DIALECTS: Final = (
     Dialect(
         "Google ADK 1",
         ("gcp.vertex.agent",),
+        invents_session=True,
         before=(2,),
         output_leaves_out_reasoning=_ANY,
         gaps=(
@@ -120,7 +123,7 @@ DIALECTS: Final = (
             ),
         ),
     ),
-    Dialect("Google ADK", ("gcp.vertex.agent",)),
+    Dialect("Google ADK", ("gcp.vertex.agent",), invents_session=True),
     Dialect(
         "LangSmith's OpenTelemetry export",
         ("langsmith",),
@@ -302,13 +305,14 @@ DIALECTS: Final = (
     Dialect(
         "Pydantic AI 1.0",
         ("pydantic-ai",),
+        invents_session=True,
         before=(1, 1),
         gaps=(
             _NO_OPENAI_CACHE._replace(fix="upgrade pydantic-ai", since=(0,)),
             _NO_CACHE._replace(fix="upgrade pydantic-ai", provider="bedrock", since=(0,)),
         ),
     ),
-    Dialect("Pydantic AI", ("pydantic-ai",)),
+    Dialect("Pydantic AI", ("pydantic-ai",), invents_session=True),
     Dialect("Strands", ("strands.telemetry.tracer",)),
     Dialect(
         "Vercel AI SDK 4 to 6",

@@ -10,7 +10,7 @@ from functools import lru_cache
 from operator import itemgetter
 from typing import Any, Final
 
-from spancost.core import keys
+from spancost.core import keys, names
 from spancost.core.dialects import DIALECTS, LITELLM, Gap
 from spancost.core.keys import DETAILS, SPELLINGS, TEXTS, TYPES
 from spancost.core.library import Library, library_of
@@ -24,7 +24,11 @@ _LONGEST_WORD: Final = 512
 
 # Keys whose values decide a gap, or tell what kind of call it is.
 _MARKS: Final = frozenset(
-    (*keys.KIND_KEYS, *(gap.attribute[0] for dialect in DIALECTS for gap in dialect.gaps if gap.attribute))
+    (
+        *keys.KIND_KEYS,
+        names.CHARGE_NAME,
+        *(gap.attribute[0] for dialect in DIALECTS for gap in dialect.gaps if gap.attribute),
+    )
 )
 _KNOWN: Final = _MARKS.union(
     *SPELLINGS.values(), DETAILS, TEXTS, keys.MODEL_TEXTS, (keys.RESPONSE_TEXT, keys.LITELLM_MARK)
@@ -44,6 +48,7 @@ class Form:
         "has_quirks",
         "http_status",
         "input_leaves_out_cache",
+        "is_charge",
         "is_gemini",
         "is_outputless",
         "is_unfinished_stream",
@@ -83,8 +88,11 @@ class Form:
         )
 
         models = f"{route.request_model} {route.response_model}".lower()
+        self.is_charge = names.CHARGE_NAME in marked
         self.is_gemini = "gemini" in models
-        self.is_outputless = bool(re.search("embed|rerank", f"{models} {' '.join(marked.values()).lower()}"))
+        self.is_outputless = self.is_charge or bool(
+            re.search("embed|rerank", f"{models} {' '.join(marked.values()).lower()}")
+        )
 
         self.below = SOME_CALL if self.is_outputless else SOME_CALL | GENERATION | DIRECT_CALL
         """What such a call makes of `Node.below` on the span above it."""

@@ -117,7 +117,7 @@ SPELLINGS: Final = {
         "llm.system",
         "langfuse.observation.metadata.ls_provider",
     ),
-    REQUEST_MODEL: ("gen_ai.request.model", "llm.request.model_name", "ai.model.id"),
+    REQUEST_MODEL: ("gen_ai.request.model", "llm.request.model_name", "ai.model.id", names.CHARGE_NAME),
     RESPONSE_MODEL: (
         "gen_ai.response.model",
         "llm.response.model_name",
@@ -148,7 +148,7 @@ SPELLINGS: Final = {
     ),
     CACHE_HIT: ("litellm.cache_hit",),
     FINISHED: ("gen_ai.response.finish_reasons", "llm.finish_reason", "anthropic.message.stop_reason"),
-    STATED_COST: (names.COST, "llm.cost.total"),
+    STATED_COST: (names.CHARGE_USD, names.COST, "llm.cost.total"),
 }
 
 # Rarer counts go into `Usage.details`, under genai-prices' name for their unit.

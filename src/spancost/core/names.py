@@ -23,6 +23,12 @@ TOTAL_COMPLETE: Final = "spancost.total.complete"
 TOTAL_TIER: Final = tuple(f"spancost.total.tier.{tier}" for tier in TIERS)
 CURRENCY: Final = "spancost.currency"
 
+# What `scope`, listed baggage and `charge` put on a span as it starts, for any stage to read.
+SCOPE: Final = "spancost.scope."
+BAGGAGE: Final = "spancost.baggage."
+CHARGE_NAME: Final = "spancost.charge.name"
+CHARGE_USD: Final = "spancost.charge.usd"
+
 OF_PRICE: Final = (COST, *TIER, PRICE, PER_USD)
 OF_TOTAL: Final = (
     TOTAL_COST,

@@ -75,6 +75,10 @@ class Node:
     def name(self) -> str:
         raise NotImplementedError
 
+    def is_top(self) -> bool:
+        """Whether it has no parent at all, not even a remote one."""
+        raise NotImplementedError
+
     def resource(self) -> Mapping[str, Any]:
         raise NotImplementedError
 

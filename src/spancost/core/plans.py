@@ -106,7 +106,7 @@ class Plans:
 
     def _plan(self, form: Form, shape: Shape, start: int, note: str | None = None) -> Plan | None:
         runs, dialect = self._runs, form.library.dialect
-        unusual = form.prior or form.cache_hit or form.error_type or form.has_cost or runs.tag_keys
+        unusual = form.prior or form.cache_hit or form.error_type or form.has_cost
         where = shape.varying
         if form.role not in (CALL, UNSTATED) or unusual or dialect.after_the_fact or dialect.follows:
             return None

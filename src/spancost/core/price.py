@@ -8,6 +8,9 @@ from spancost.core.usage import Route, Usage
 PER_USD: Final = 10**12
 """Money is a whole number of 1e-12 USD."""
 
+MAX_STATED_USD: Final = 10**6
+"""No one charge is this large."""
+
 TIERS: Final = ("input", "cache_read", "cache_write", "output", "other")
 
 # Statuses are plain strings because they go onto spans as they are.

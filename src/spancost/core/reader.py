@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Final
 from spancost.core import keys
 from spancost.core.form import Form, shape_of
 from spancost.core.observation import FULL, NO_USAGE, PARTIAL, Observation
-from spancost.core.price import ASSUMED, FAILED, INVALID_USAGE, MISSING_USAGE
+from spancost.core.price import ASSUMED, FAILED, INVALID_USAGE, MAX_STATED_USD, MISSING_USAGE
 from spancost.core.roles import AGENT, CALL, UNSTATED
 from spancost.core.usage import Usage
 from spancost.core.values import IMPOSSIBLE, Details, coerce
@@ -69,6 +69,10 @@ def read(node: "Node", role: int) -> Observation | None:
     seen.witnesses = ()
     seen.stands_in = False
 
+    if form.is_charge and seen.stated_usd is not None and 0 <= seen.stated_usd < MAX_STATED_USD:
+        seen.usage, seen.quality, seen.problem = _NOTHING, FULL, None
+        return seen
+
     note = None
     if not (tokens_in and tokens_out and 0 < bits <= MAX_TOKENS and error is None):
         cached = cache_read or cache_write
@@ -91,12 +95,8 @@ def read(node: "Node", role: int) -> Observation | None:
     )
     seen.usage = _new(Usage, (tokens_in, tokens_out, cache_read, cache_write, reasoning, details or None))
     note = note or doubt
-    if note is None or form.prior:  # whoever priced a call first owns it
-        seen.quality = FULL
-        seen.problem = None
-    else:
-        seen.quality = PARTIAL
-        seen.problem = ASSUMED, note
+    seen.quality = FULL if note is None or form.prior else PARTIAL  # whoever priced a call first owns it
+    seen.problem = None if note is None else (ASSUMED, note)
     return seen
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Final
 
+from spancost.core import names
 from spancost.core.keys import MARKERS
 
 PLAIN: Final = 0
@@ -40,6 +41,7 @@ OPERATIONS: Final = {
 _STATED: Final[dict[str, tuple[dict[str, int], int | None]]] = {
     "logfire.span_type": ({"pending_span": PLAIN}, None),  # a preview of a span that is sent again later
     OPERATION: (OPERATIONS, None),
+    names.CHARGE_USD: ({}, CALL),
     "openinference.span.kind": ({"LLM": CALL, "EMBEDDING": CALL, "TOOL": TOOL, "AGENT": AGENT}, None),
     "langfuse.observation.type": (
         {"generation": CALL, "embedding": CALL, "tool": TOOL, "agent": AGENT},

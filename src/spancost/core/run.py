@@ -10,12 +10,15 @@ from collections import deque
 from typing import TYPE_CHECKING, Any, Final
 
 from spancost.core import names
+from spancost.core.call import RunEnd
 from spancost.core.keys import MARKERS
+from spancost.core.labels import Labeller
 from spancost.core.library import Library
 from spancost.core.node import FORGOTTEN, HELD, PAST_TOOL, RELEASED, Node
 from spancost.core.observation import FULL, Observation
 from spancost.core.reader import read
 from spancost.core.roles import AGENT, CALL, PLAIN, TOOL, UNSTATED, role_of
+from spancost.core.story import Story, name_agent
 from spancost.core.totals import Totals, add_up
 from spancost.core.undecided import decide_all, offer
 
@@ -40,6 +43,7 @@ class Run:
         "nodes",
         "roots",
         "runs",
+        "story",
         "stray",
         "tangled",
         "trace_id",
@@ -56,6 +60,7 @@ class Run:
         self.calls: deque[Observation] | None = None  # the latest that were counted
         self.undecided: dict[Node, Observation] = {}
         self.agents: dict[Node, Observation] = {}  # held agent spans that have usage
+        self.story: Story | None = None  # kept only where an output wants labels
         self.unreleased = 0
         self.lost = 0  # forgotten spans that may have had calls
         self.closed = False  # no root is left to carry a total
@@ -94,6 +99,17 @@ class Run:
             self._proceed(node)
         else:
             self._release(node)
+
+    def tell(self) -> Story:
+        if self.story is None:
+            self.story = Story()
+        return self.story
+
+    def place_calls(self, end: RunEnd | None = None, everything: bool = True) -> None:
+        if self.story is not None and (labeller := self.runs.labeller) is not None:
+            placements = self.story.place(labeller, self.trace_id, everything)
+            if placements or (end is not None and self.story.steps):
+                self.runs.output.place_calls(placements, end)
 
     def unfold(self) -> "Run":
         """A run stands wherever a trace that is still folded can."""
@@ -192,7 +208,7 @@ class Run:
         runs = self.runs
         up = node.up
         attributes = node.attributes
-        if up is None and node in self.roots:
+        if is_root := up is None and node in self.roots:
             self._close(node)
             self._write_totals(node, UNSTATED if self.lost else open_below, is_root=True)
         elif node.below or open_below >= UNSTATED or names.TOTAL_CALLS in attributes:
@@ -207,11 +223,25 @@ class Run:
                 up.take(node.shares[0] if len(node.shares) == 1 else add_up(node.shares))
         node.state = RELEASED
         node.shares = None
-        node.attributes = runs.tags_of(attributes) if runs.tag_keys else _NO_ATTRIBUTES
+        if runs.labeller is None:
+            node.attributes = _NO_ATTRIBUTES
+        else:
+            self._keep_labels(node, runs.labeller, is_root)
         runs.released.append(node)
         self.unreleased -= 1
         if not self.unreleased:
             runs.retire(self)
+
+    def _keep_labels(self, node: Node, labeller: Labeller, is_root: bool) -> None:
+        if node.role == TOOL:
+            self.tell().add_tool(node)
+        node.attributes = labeller.keep(node.attributes)
+        if node.role == AGENT:
+            name_agent(node)
+        if is_root and self.closed:
+            self.place_calls(RunEnd(self.trace_id, node.name(), node.outcome()[1] is not None, node.is_top()))
+        elif self.story is not None and self.story.is_long():
+            self.place_calls(everything=False)
 
     def _close(self, root: Node) -> None:
         if self.undecided and len(self.roots) == 1:

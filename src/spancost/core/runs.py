@@ -1,11 +1,12 @@
 """All the runs that one stage knows, in bounded memory. Not thread-safe: its input serialises the steps."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, Final
 
 from spancost.core.call import Output
 from spancost.core.counter import Counter
 from spancost.core.holds import Holds
+from spancost.core.labels import Labeller
 from spancost.core.node import FORGOTTEN, HELD, OPEN, RELEASED, UNSEEN, Node
 from spancost.core.price import Pricer
 from spancost.core.recent import Recent
@@ -31,14 +32,14 @@ class Runs:
         pricer: Pricer,
         stamp: Stamp,
         output: Output,
-        tag_keys: Sequence[str] = (),
+        labeller: Labeller | None = None,
         max_held: int | None = None,
     ) -> None:
         self.pricer = pricer
         self.stamp = stamp
         self.output = output
-        self.tag_keys = tag_keys
-        self.counter = Counter(pricer, stamp, output, tag_keys)
+        self.labeller = labeller
+        self.counter = Counter(pricer, stamp, output, labeller)
         self.by_trace: dict[int, Run] = {}
         self.holds = Holds()
         self.released: list[Node] = []  # for the input to take and send on
@@ -92,7 +93,8 @@ class Runs:
     def enter(self, run: Run, returning: bool) -> Run:
         self.by_trace[run.trace_id] = run
         if returning and (before := self.retired.get(run.trace_id)) is not None:
-            run.calls = before.unfold().calls
+            earlier = before.unfold()
+            run.calls, run.story = earlier.calls, earlier.story
             run.tangled = True
             run.closed = not run.roots
         return run
@@ -117,6 +119,7 @@ class Runs:
             decide_all(run, list(run.undecided), force=True)
         if self.by_trace.get(run.trace_id) is run:
             del self.by_trace[run.trace_id]
+        run.place_calls()
         run.nodes.clear()
         if run.modelled:
             self.retired.put(run.trace_id, run)
@@ -142,8 +145,10 @@ class Runs:
             if node.state == HELD:
                 node.run.give_up(node)
 
-    def tags_of(self, attributes: dict[str, Any]) -> dict[str, Any]:
-        return {key: attributes[key] for key in self.tag_keys if key in attributes}
+    def place_calls(self) -> None:
+        """At shutdown: say what is known of the calls of runs that have not ended."""
+        for run in list(self.by_trace.values()):
+            run.place_calls()
 
     def sweep(self) -> None:
         """Bound memory. Ended spans leave the index, and old open ones first shed their attributes."""
@@ -159,9 +164,9 @@ class Runs:
         for node in [node for run in runs for node in run.nodes.values()][
             : max(count - _SWEEP_EVERY // 2, 0)
         ]:
-            if node.state == OPEN and not node.children and len(node.attributes) > len(self.tag_keys):
+            if node.state == OPEN and not node.children and node.attributes:
                 node.role = node.likely_role()
-                node.attributes = self.tags_of(node.attributes)
+                node.attributes = self.labeller.keep(node.attributes) if self.labeller else {}
             leaf: Node | None = node
             while count > MAX_OPEN and leaf is not None and self._forget(leaf):
                 count -= 1

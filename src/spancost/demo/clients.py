@@ -17,7 +17,7 @@ def traced_client(base_url: str) -> Chat:
     import openai
     from opentelemetry.instrumentation.genai.openai import OpenAIInstrumentor
 
-    OpenAIInstrumentor().instrument()  # type: ignore[no-untyped-call]
+    OpenAIInstrumentor().instrument()  # type: ignore[no-untyped-call, unused-ignore]
     http_client = openai.DefaultHttpxClient(trust_env=False)
     client = openai.OpenAI(base_url=base_url, api_key="none", http_client=http_client)
     return lambda **request: client.chat.completions.create(**request).to_dict()

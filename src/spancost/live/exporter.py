@@ -16,7 +16,7 @@ from spancost.core.batch import Batches, Ended
 from spancost.core.library import Library, library_of
 from spancost.live.copies import with_attributes
 from spancost.outputs.metrics import ExportTally
-from spancost.stage import Stage
+from spancost.stage import Stage, listeners_of
 
 _log = logging.getLogger("spancost")
 
@@ -36,7 +36,8 @@ class CostSpanExporter(SpanExporter):
         meter_provider: MeterProvider | None = None,
     ) -> None:
         self._exporter = exporter
-        self._stage = Stage(load_config(config), ExportTally, meter_provider)
+        settings = load_config(config)
+        self._stage = Stage(settings, ExportTally, meter_provider, listeners=listeners_of(settings))
         self._batches = Batches(self._stage.runs)
         self._lock = threading.RLock()
         self._busy = self._failed = False
@@ -54,14 +55,19 @@ class CostSpanExporter(SpanExporter):
         return self._exporter.export(spans)
 
     def force_flush(self, timeout_millis: int = 30_000) -> bool:
-        return self._exporter.force_flush(timeout_millis)
+        written = self._stage.outputs.flush(timeout_millis / 1000)
+        return self._exporter.force_flush(timeout_millis) is not False and written
 
     def shutdown(self) -> None:
+        with self._lock:
+            self._stage.runs.place_calls()
+        self._stage.outputs.close()
         self._exporter.shutdown()
 
     def _enriched(self, spans: Sequence[ReadableSpan]) -> list[ReadableSpan]:
         if self._pid != os.getpid():  # a thread that the fork left behind may have been in mid-batch
             self._pid, self._lock = os.getpid(), threading.RLock()
+            self._stage.outputs.after_fork_in_child()
             if self._busy:
                 self._stage.runs.by_trace.clear()
                 self._stage.runs.holds.clear()

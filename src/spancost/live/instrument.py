@@ -45,7 +45,7 @@ def instrument(
         elif (config is not None and settings != processor.config) or meter_provider is not None:
             _log.warning("spancost is already on this tracer provider, and keeps the settings that it has.")
         for provider in joined:
-            if processor.config.meter_unsampled and (processor.config.metrics or processor.config.console):
+            if processor.counts_unsampled:
                 record_unsampled(provider)
             processors = wiring.processors_of(provider)
             if providers.cost_processor_of(provider) is None:
@@ -66,7 +66,9 @@ def _providers_to_join(given: trace.TracerProvider | None, config: Config) -> li
     exporters = [destination.exporter] if (destination := otlp.from_environment("traces")) else []
     if "console" in otlp.exporter_names("traces"):
         exporters.append(ConsoleSpanExporter())
-    if not (exporters or config.console or os.environ.get("OTEL_EXPORTER_OTLP_METRICS_ENDPOINT")):
+    if not (
+        exporters or config.console or config.ledger or os.environ.get("OTEL_EXPORTER_OTLP_METRICS_ENDPOINT")
+    ):
         return []
     provider = TracerProvider()
     for exporter in exporters:

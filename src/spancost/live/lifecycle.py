@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     from spancost.live.processor import CostSpanProcessor
 
 _alive: Final["WeakKeyDictionary[CostSpanProcessor, None]"] = WeakKeyDictionary()
-_workers: Final[set[int]] = set()
 _forking: Final = threading.local()
 
 
@@ -20,13 +19,13 @@ def watch(processor: "CostSpanProcessor") -> None:
     # Exit handlers run last first, and this must come before those of providers that were made since.
     atexit.unregister(_at_exit)
     atexit.register(_at_exit)
+    if "multiprocessing.util" in sys.modules:
+        _watch_worker_exit()
 
 
-def watch_worker_exit() -> None:
-    """A forked `multiprocessing` worker runs no exit handler, and drops the finalizers that it inherits."""
-    if (util := sys.modules.get("multiprocessing.util")) is not None and os.getpid() not in _workers:
-        _workers.add(os.getpid())
-        util.Finalize(None, _release_all, exitpriority=100)
+def _watch_worker_exit(_: object = None) -> None:
+    """A `multiprocessing` worker that was forked runs no exit handler, only these finalizers."""
+    sys.modules["multiprocessing.util"].Finalize(None, _at_exit, exitpriority=100)
 
 
 def alive() -> list["CostSpanProcessor"]:
@@ -34,15 +33,11 @@ def alive() -> list["CostSpanProcessor"]:
     return [processor for reference in _alive.keyrefs() if (processor := reference()) is not None]
 
 
-def _release_all() -> None:
+def _at_exit() -> None:
     for processor in alive():
         processor.release_held()
-
-
-def _at_exit() -> None:
-    _release_all()
     for processor in alive():
-        processor.stop_own_meter_provider()
+        processor.close_outputs()
 
 
 def _before_fork() -> None:
@@ -53,6 +48,10 @@ def _before_fork() -> None:
 
 
 def _after_fork(in_child: bool) -> None:
+    if in_child and _forking.processors and (util := sys.modules.get("multiprocessing.util")):
+        util.register_after_fork(
+            _forking, _watch_worker_exit
+        )  # a worker first drops the finalizers that it has
     while _forking.processors:
         processor = _forking.processors.pop()
         if in_child:

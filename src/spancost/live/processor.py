@@ -18,7 +18,7 @@ from spancost.live.sampling import hides_spans
 from spancost.live.steps import Steps
 from spancost.live.ticker import Ticker
 from spancost.outputs.metrics import Tally, reset_meters
-from spancost.stage import Stage
+from spancost.stage import Stage, listeners_of
 
 _log = logging.getLogger("spancost")
 
@@ -39,12 +39,22 @@ class CostSpanProcessor(interceptor.Interceptor):
         probe.check()
         self.config = load_config(config)
         self.own_meter_provider: Any = None  # one that `instrument` made, which flushes and stops with this
-        self._stage = Stage(self.config, Tally, meter_provider, self.config.hold.spans)
-        super().__init__(Steps(self._stage, self._on_hold))
+        self._stage = Stage(
+            self.config, Tally, meter_provider, self.config.hold.spans, listeners_of(self.config)
+        )
+        super().__init__(Steps(self._stage, lambda: self._ticker.start()), self.config.baggage)
         self._met: WeakSet[SpanProcessor] = WeakSet()
         self._said: set[str] = set()
         self._start_clock()
         lifecycle.watch(self)
+
+    @property
+    def counts_unsampled(self) -> bool:
+        """Whether anything would make use of the calls in traces that are not sampled."""
+        config = self.config
+        return config.meter_unsampled and bool(
+            config.metrics or config.console or self._stage.outputs.listeners
+        )
 
     def provider_met(self, processors: SpanProcessor, sampler: Sampler) -> None:
         if processors in self._met:
@@ -54,29 +64,31 @@ class CostSpanProcessor(interceptor.Interceptor):
         others = [other for other in members if not isinstance(other, CostSpanProcessor)]
         for processor in (processors, *others):
             wiring.call_first(processor, self.release_held)
-        if members and not others and not self.config.console:
+        if members and not others and not (self.config.console or self._stage.outputs.listeners):
             self._say_once(
                 "spancost found no exporter on its tracer provider, so priced spans go nowhere. Add one with "
                 "provider.add_span_processor(BatchSpanProcessor(exporter)). Phoenix drops its own exporter "
                 "unless add_span_processor gets replace_default_processor=False; instrument() keeps it."
             )
-        if self.config.metrics and self.config.meter_unsampled and hides_spans(sampler):
+        if self.counts_unsampled and hides_spans(sampler):
             self._say_once(
-                f"The sampler {sampler.get_description()} hides calls from spancost, so cost metrics count "
+                f"The sampler {sampler.get_description()} hides calls from spancost, so it counts "
                 "only sampled traces. Call spancost.instrument() to count them all."
             )
 
     def force_flush(self, timeout_millis: int = 30_000) -> bool:
         """Release every held span, marked incomplete where a call below it is still open."""
+        deadline = time.monotonic() + timeout_millis / 1000
         released = self.release_held(timeout_millis / 1000)
+        written = self._stage.outputs.flush(deadline - time.monotonic())
         if self.own_meter_provider is not None:
             self.own_meter_provider.force_flush(timeout_millis)
-        return released
+        return released and written
 
     def shutdown(self) -> None:
         self.release_held()
         self._ticker.stop()
-        self.stop_own_meter_provider()
+        self.close_outputs()
 
     def release_held(self, timeout: float = 30) -> bool:
         if not self._sending.acquire(timeout=max(timeout, 0)):
@@ -86,7 +98,9 @@ class CostSpanProcessor(interceptor.Interceptor):
         finally:
             self._sending.release()
 
-    def stop_own_meter_provider(self) -> None:
+    def close_outputs(self) -> None:
+        self.steps.run(self._stage.runs.place_calls)
+        self._stage.outputs.close()
         meter_provider, self.own_meter_provider = self.own_meter_provider, None
         if meter_provider is not None:
             meter_provider.shutdown()
@@ -96,16 +110,12 @@ class CostSpanProcessor(interceptor.Interceptor):
         self.steps.lock = threading.RLock()
         self._stage.runs.flush()
         self._stage.runs.released.clear()
-        self.steps.unsaid.clear()
+        self._stage.outputs.after_fork_in_child()
         reset_meters()  # again, since the flush may have counted calls that the parent will count
         self.plans.clear()
         if self.own_meter_provider is not None:
             wiring.renew_identity(self.own_meter_provider)
         self._start_clock()
-
-    def _on_hold(self) -> None:
-        self._ticker.start()
-        lifecycle.watch_worker_exit()
 
     def _start_clock(self) -> None:
         self._sending = threading.RLock()  # makes a flush wait for spans that the ticker is sending

@@ -2,16 +2,20 @@
 
 import logging
 import sys
+import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
-from spancost.core.call import Call
+from spancost.core.call import Call, Placement, RunEnd
 from spancost.core.price import Price
 from spancost.core.totals import Share, Totals
 from spancost.outputs.console import run_line
+from spancost.outputs.listener import Listener
 from spancost.outputs.metrics import Tally
 from spancost.outputs.problems import Problems
+
+_SECONDS_TO_CLOSE = 30
 
 _log = logging.getLogger("spancost")
 
@@ -19,17 +23,47 @@ _log = logging.getLogger("spancost")
 class Outputs:
     """Messages wait in `unsaid` until the core's step is over, since a log handler may make spans."""
 
-    def __init__(self, problems: Problems, tally: Tally | None, console: Callable[[int], str] | None) -> None:
+    def __init__(
+        self,
+        problems: Problems,
+        tally: Tally | None,
+        console: Callable[[int], str] | None,
+        listeners: Sequence[Listener],
+    ) -> None:
+        self.listeners = [*listeners]
         self.unsaid: deque[Callable[[], object]] = deque()
         self._problems = problems
         self._tally = tally
         self._console = console
 
     def add_call(self, call: Call) -> None:
+        for listener in self.listeners:
+            listener.add_call(call)
+        if call.priced_earlier:
+            return
         if self._tally is not None:
             self._tally.add_call(call)
         if call.price.note is not None and self._problems.is_new(call):
             self.unsaid.append(partial(self._problems.log, call))
+
+    def place_calls(self, placements: Sequence[Placement], end: RunEnd | None) -> None:
+        for listener in self.listeners:
+            listener.place_calls(placements, end)
+
+    def flush(self, timeout: float) -> bool:
+        """True only if every listener has its work out in time."""
+        deadline = time.monotonic() + timeout
+        done = [listener.flush(max(deadline - time.monotonic(), 0)) for listener in self.listeners]
+        return all(done)
+
+    def close(self) -> None:
+        for listener in self.listeners:
+            listener.close(_SECONDS_TO_CLOSE)
+
+    def after_fork_in_child(self) -> None:
+        self.unsaid.clear()
+        for listener in self.listeners:
+            listener.after_fork_in_child()
 
     def pile_for(self, price: Price) -> list[Share]:
         return [] if self._tally is None else self._tally.pile_for(price)

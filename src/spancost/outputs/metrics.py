@@ -151,9 +151,8 @@ class Tally:
 
     def add_call(self, call: Call) -> None:
         group: tuple[Any, ...] = call.price[:3]  # status, provider and model
-        if call.tags:
-            pairs = zip(self._tag_keys, call.tags, strict=True)
-            group += tuple((key, value[:_LONGEST_LABEL]) for key, value in pairs if value is not None)
+        if self._tag_keys:
+            group += tuple((key, call.labels[key]) for key in self._tag_keys if key in call.labels)
         shares = self._meter.groups.get(group) or self._meter.shares_of(group)
         shares.append(call.share)
         if len(shares) > _FOLD_AT:

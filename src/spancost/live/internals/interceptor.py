@@ -5,6 +5,7 @@ is swapped for its trace's `Nest` or for its own `LiveSpan`. That gets the span 
 dict behind its attributes written to, and passes it to the provider's processors when it is released.
 """
 
+from collections.abc import Sequence
 from typing import Any, Final
 
 from opentelemetry import trace
@@ -14,6 +15,7 @@ from opentelemetry.sdk.trace.sampling import Sampler
 
 from spancost.core.library import Library, library_of
 from spancost.core.plans import Plans
+from spancost.live import scope
 from spancost.live.internals.nest import Nest
 from spancost.live.internals.node import IS_REMOTE, SPAN_ID, TRACE_ID, LiveSpan
 from spancost.live.late import LateLibraries
@@ -27,7 +29,8 @@ class Interceptor(SpanProcessor):
     # The provider calls these for every span. A built-in function does nothing faster than a method does.
     on_end = _on_ending = callable  # type: ignore[assignment]
 
-    def __init__(self, steps: Steps) -> None:
+    def __init__(self, steps: Steps, baggage_keys: Sequence[str]) -> None:
+        self._baggage_keys = baggage_keys
         self.steps = steps
         self.runs = runs = steps.runs
         self.plans = Plans(runs)
@@ -40,6 +43,8 @@ class Interceptor(SpanProcessor):
         runs.recall = _node_in
 
     def on_start(self, span: Any, parent_context: Context | None = None) -> None:
+        if scope.used or self._baggage_keys:
+            span._attributes._dict.update(scope.inherited(parent_context, self._baggage_keys))
         downstream = span._span_processor
         nest = self.nests.get(span._context[TRACE_ID])
         if nest is None:
@@ -75,7 +80,12 @@ class Interceptor(SpanProcessor):
 
     def _start_nest(self, root: Any) -> bool:
         runs, trace_id, parent = self.runs, root._context[TRACE_ID], root._parent
-        if (parent is not None and not parent[IS_REMOTE]) or trace_id in runs.by_trace or runs.linger:
+        if (
+            (parent is not None and not parent[IS_REMOTE])
+            or trace_id in runs.by_trace
+            or runs.linger
+            or runs.labeller
+        ):
             return False
         library = self._library(root)
         if len(self.nests) >= _MOST_NESTS or (
@@ -110,12 +120,12 @@ class Interceptor(SpanProcessor):
 
     def _library(self, span: Any) -> Library:
         """By the name of the scope, since a process has one version of each."""
-        scope = span._instrumentation_scope
-        library = self._libraries.get(scope._name)
+        source = span._instrumentation_scope
+        library = self._libraries.get(source._name)
         if library is None:
             if len(self._libraries) >= _MOST_LIBRARIES:
                 self._libraries.clear()
-            library = self._libraries[scope._name] = library_of(scope.name, scope.version)
+            library = self._libraries[source._name] = library_of(source.name, source.version)
         return library
 
 

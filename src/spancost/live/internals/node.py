@@ -57,5 +57,8 @@ class LiveSpan(Node):
     def name(self) -> str:
         return self.ended._name  # type: ignore[no-any-return]
 
+    def is_top(self) -> bool:
+        return self.ended._parent is None
+
     def resource(self) -> Mapping[str, Any]:
         return self.ended.resource.attributes if self.ended else {}

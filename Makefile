@@ -32,7 +32,7 @@ clean:
 .venv/.demo: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(PY) -m pip install -q "pip>=25.1"
-	$(PY) -m pip install -q -e ".[demo]"
+	$(PY) -m pip install -q -e ".[all]"
 	@touch $@
 
 .venv/.test .venv/.e2e .venv/.bench .venv/.lint: .venv/.%: .venv/.demo

@@ -4,6 +4,7 @@ from collections.abc import Callable
 import pytest
 
 from e2e.launch import Outcome, launch
+from e2e.postgres import postgres  # noqa: F401
 
 pytest.register_assert_rewrite("e2e.amounts")
 

@@ -99,3 +99,12 @@ class Discount(Section):
     provider: Name | None = None
     model: Name | None = None
     percent: Annotated[Amount, Field(le=100)]
+
+
+class VolumeDiscount(Section):
+    """A share taken off the part of a month's spend with one provider that lies above an amount."""
+
+    provider: Name
+    above: Amount
+    """In USD. The discount holds from here up to the provider's next higher one."""
+    percent: Annotated[Amount, Field(le=100)]

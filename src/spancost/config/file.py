@@ -16,6 +16,7 @@ from spancost.errors import ConfigError
 
 _SWITCHES = {
     "SPANCOST_CONSOLE": "console",
+    "SPANCOST_LEDGER": "ledger",
     "SPANCOST_METRICS": "metrics",
     "SPANCOST_METER_UNSAMPLED": "meter_unsampled",
 }
@@ -61,6 +62,9 @@ def parse_config(content: bytes, path: Path) -> Config:
         raise ConfigError(f"{path}, line {line}: {error.reason}; save it as UTF-8 text") from None
     except RecursionError:
         raise ConfigError(f"{path}: nested too deeply, or an anchor contains itself") from None
+    if config.ledger and "://" not in config.ledger and path.is_file():
+        beside = path.absolute().parent / os.path.expanduser(config.ledger)
+        config = config.model_copy(update={"ledger": str(beside)})
     # Not resolved, so that a swapped symlink leads to the new file.
     config._path = path.absolute()
     return config

@@ -5,11 +5,19 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, NonNegativeInt, PrivateAttr, StringConstraints, ValidationError, model_validator
+from pydantic import (
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    PrivateAttr,
+    StringConstraints,
+    ValidationError,
+    model_validator,
+)
 
-from spancost.config.entries import Discount, PriceEntry
+from spancost.config.entries import Discount, PriceEntry, VolumeDiscount
 from spancost.config.problems import Problem, first_problem
-from spancost.config.values import Amount, Name, Section
+from spancost.config.values import Amount, Location, Name, Section, Zone
 
 
 class Currency(Section):
@@ -58,11 +66,21 @@ class Config(Section):
     """The span attributes to attribute cost by."""
     metric_tags: tuple[Name, ...] = ()
     """The tags that metrics carry too."""
+    baggage: tuple[Name, ...] = ()
+    """The keys of baggage to take labels from. No other baggage is read."""
     metrics: bool = True
     """Record cost metrics."""
     meter_unsampled: bool = True
     """Have instrument() record spans that are not sampled, so that metrics count every call."""
     hold: Hold = Field(default_factory=Hold)
+    ledger: Location | None = Field(None, repr=False)
+    """Where every call is written: a SQLite file's path or a postgresql:// URL."""
+    retention_days: Annotated[PositiveInt, Field(le=36_500)] | None = None
+    """After this many days the ledger keeps only a call's part in the totals."""
+    timezone: Zone = "UTC"
+    """Where days and months begin, such as Europe/Berlin."""
+    volume_discounts: tuple[VolumeDiscount, ...] = ()
+    """Discounts on a month's spend, which statements show as lines of their own."""
 
     _path: Path | None = PrivateAttr(None)
 
@@ -98,6 +116,15 @@ class Config(Section):
             if earlier != index:
                 cause = "a second discount for the same provider and model"
                 raise Problem(("discounts", index), cause, ("discounts", earlier))
+        return self
+
+    @model_validator(mode="after")
+    def _volume_discounts_differ(self) -> Self:
+        seen: dict[tuple[str, Decimal], int] = {}
+        for index, discount in enumerate(self.volume_discounts):
+            if (earlier := seen.setdefault((discount.provider.lower(), discount.above), index)) != index:
+                cause = "a second discount for the same provider and amount"
+                raise Problem(("volume_discounts", index), cause, ("volume_discounts", earlier))
         return self
 
     @model_validator(mode="after")

@@ -1,13 +1,16 @@
 """The kinds of value that keys take, and what each accepts."""
 
+import os
 import re
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from typing import Annotated, Any, NamedTuple
+from zoneinfo import ZoneInfo
 
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     PlainValidator,
@@ -83,6 +86,22 @@ def _check_name(name: str) -> str:
     return name
 
 
+def parse_zone(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"expected a time zone such as Europe/Berlin or UTC, not {name!r}") from None
+
+
+def _parse_location(value: object) -> str:
+    # The message leaves the value out, since it may hold a password.
+    if isinstance(value, str | os.PathLike) and (location := os.fspath(value).strip()):
+        return str(location)
+    raise ValueError("expected a file's path or a postgresql:// URL")
+
+
+Location = Annotated[str, BeforeValidator(_parse_location)]
+Zone = Annotated[str, AfterValidator(lambda name: parse_zone(name.strip()).key)]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1), AfterValidator(_check_name)]
 Amount = Annotated[
     Decimal,

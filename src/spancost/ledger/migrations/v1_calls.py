@@ -1,0 +1,96 @@
+"""Version 1: calls, their roll-ups, runs and losses."""
+
+from typing import Any
+
+from alembic.operations import Operations
+from sqlalchemy import BigInteger, Boolean, Column, Double, Integer, Text, text
+
+_TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "reasoning_tokens")
+_AMOUNTS = ("input_cost", "cache_read_cost", "cache_write_cost", "output_cost", "other_cost", "savings")
+_SUMS = tuple(f"{amount}_{part}" for amount in _AMOUNTS for part in ("micro", "pico"))
+_MEASURES = ("calls", "unpriced_calls", *_TOKENS, *_SUMS)
+
+
+def upgrade(op: Operations) -> None:
+    op.bulk_insert(op.create_table("spancost_version", *_required(Integer, "version")), [{"version": 0}])
+    op.create_table(
+        "spancost_facets",
+        _key(BigInteger, "id"),
+        *_optional(Text, "provider", "model", "status", "tool", "agent", "service", "environment"),
+    )
+    op.create_table(
+        "spancost_tags", _key(BigInteger, "facet_id"), _key(Text, "name"), *_required(Text, "value")
+    )
+    op.create_table(
+        "spancost_calls",
+        _key(Text, "id"),
+        *_required(BigInteger, "facet_id", "start_ns", "end_ns"),
+        *_optional(Text, "trace_id", "span_id", "run_id", "response_id", "session_id", "user_id"),
+        *_optional(Integer, "step"),
+        *_required(Text, "source", "usage_source", "sources"),
+        *_optional(Text, "key_labels"),
+        *_optional(BigInteger, "cost"),
+        *_required(BigInteger, *_AMOUNTS),
+        *_optional(Text, "price", "note"),
+        *_required(BigInteger, *_TOKENS),
+        *_optional(Text, "usage_details", "request_provider", "request_model", "response_model", "address"),
+        *_optional(Integer, "port"),
+        *_optional(Text, "service_tier", "speed"),
+        *_optional(Double, "stated_usd"),
+        *_required(Boolean, "cache_hit"),
+        *_optional(Text, "usage_status", "usage_note"),
+    )
+    op.create_table("spancost_duplicates", _key(Text, "id"), *_required(Text, "call_id"))
+    op.create_table("spancost_hours", _key(BigInteger, "start_ns"), *_required(Boolean, "pruned"))
+    for name, kind in (("facet", BigInteger), ("user", Text), ("session", Text)):
+        op.create_table(
+            f"spancost_{name}_totals",
+            _key(BigInteger, "start_ns"),
+            _key(kind, f"{name}_id"),
+            *_required(BigInteger, *_MEASURES),
+            sqlite_with_rowid=False,
+        )
+    op.create_table(
+        "spancost_run_totals", _key(Text, "run_id"), *_required(BigInteger, "start_ns", "end_ns", *_MEASURES)
+    )
+    op.create_table(
+        "spancost_run_ends",
+        _key(Text, "run_id"),
+        *_required(Text, "name"),
+        *_required(Boolean, "failed", "is_top"),
+        *_required(BigInteger, "written_ns"),
+    )
+    op.create_table(
+        "spancost_losses",
+        _key(Text, "id"),
+        *_required(
+            BigInteger, "start_ns", "calls", "unpriced_calls", "cost_micro", "cost_pico", "placements"
+        ),
+    )
+
+    op.create_index("spancost_tags_name", "spancost_tags", ["name"])
+    op.create_index("spancost_calls_start", "spancost_calls", ["start_ns"])
+    for name in ("run", "response", "session"):
+        given = text(f"{name}_id IS NOT NULL")
+        op.create_index(
+            f"spancost_calls_{name}",
+            "spancost_calls",
+            [f"{name}_id"],
+            sqlite_where=given,
+            postgresql_where=given,
+        )
+    op.create_index("spancost_duplicates_call", "spancost_duplicates", ["call_id"])
+    op.create_index("spancost_run_totals_start", "spancost_run_totals", ["start_ns"])
+    op.create_index("spancost_run_ends_written", "spancost_run_ends", ["written_ns"])
+
+
+def _key(kind: Any, name: str) -> Column[Any]:
+    return Column(name, kind, primary_key=True, autoincrement=False)
+
+
+def _required(kind: Any, *names: str) -> list[Column[Any]]:
+    return [Column(name, kind, nullable=False) for name in names]
+
+
+def _optional(kind: Any, *names: str) -> list[Column[Any]]:
+    return [Column(name, kind) for name in names]

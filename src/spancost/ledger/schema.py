@@ -1,0 +1,152 @@
+"""The ledger's tables, as the newest migration leaves them. A change here needs a migration.
+
+Times are nanoseconds since 1970 in UTC, ids are lower-case hex, and money is a whole number of 1e-12 USD.
+A 64-bit integer holds only $9.2M of that, so a stored sum has two columns: see `sum_columns`.
+"""
+
+from typing import Any, Final
+
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, MetaData, Table, Text, text
+
+from spancost.core.price import TIERS
+
+MICRO: Final = 10**6
+"""How much money a millionth of a dollar is."""
+
+HOUR: Final = 3600 * 10**9
+QUARTER: Final = HOUR // 4
+"""Every time zone is a whole number of these from UTC."""
+
+TOKENS: Final = (
+    "input_tokens",
+    "output_tokens",
+    "cache_read_tokens",
+    "cache_write_tokens",
+    "reasoning_tokens",
+)
+COUNTS: Final = ("calls", "unpriced_calls", *TOKENS)
+AMOUNTS: Final = (*(f"{tier}_cost" for tier in TIERS), "savings")
+FACET_LABELS: Final = ("agent", "service", "environment")
+FACET_KEYS: Final = ("provider", "model", "status", "tool", *FACET_LABELS)
+
+metadata: Final = MetaData()
+
+
+def sum_columns(amount: str) -> tuple[str, str]:
+    """A sum of money is the first times `MICRO`, plus the second. Either may have any size or sign."""
+    return f"{amount}_micro", f"{amount}_pico"
+
+
+MEASURES: Final = (*COUNTS, *(name for amount in AMOUNTS for name in sum_columns(amount)))
+
+
+def _numbers(*names: str) -> list[Column[int]]:
+    return [Column(name, BigInteger, nullable=False) for name in names]
+
+
+def _texts(*names: str) -> list[Column[str]]:
+    return [Column(name, Text) for name in names]
+
+
+def _key(name: str, kind: type[BigInteger | Text]) -> Column[Any]:
+    return Column(name, kind, primary_key=True, autoincrement=False)
+
+
+def _sparse_index(name: str, column: str) -> Index:
+    given = text(f"{column} IS NOT NULL")
+    return Index(name, column, sqlite_where=given, postgresql_where=given)
+
+
+# One row: how many migrations the ledger has had.
+version: Final = Table("spancost_version", metadata, Column("version", Integer, nullable=False))
+
+# A facet is one combination of the keys that many calls share. Its id is a hash of them and of its tags.
+facets: Final = Table("spancost_facets", metadata, _key("id", BigInteger), *_texts(*FACET_KEYS))
+tags: Final = Table(
+    "spancost_tags",
+    metadata,
+    _key("facet_id", BigInteger),
+    _key("name", Text),
+    Column("value", Text, nullable=False),
+    Index("spancost_tags_name", "name"),
+)
+
+calls: Final = Table(
+    "spancost_calls",
+    metadata,
+    _key("id", Text),  # of the first description that came
+    *_numbers("facet_id", "start_ns", "end_ns"),
+    *_texts("trace_id", "span_id", "run_id", "response_id", "session_id", "user_id"),
+    Column("step", Integer),
+    # Who gave the times, the run and the tool; who gave the model and the usage; and all who described it.
+    *(Column(name, Text, nullable=False) for name in ("source", "usage_source", "sources")),
+    Column("key_labels", Text),  # JSON
+    Column("cost", BigInteger),  # NULL where it is not known
+    *_numbers(*AMOUNTS),
+    *_texts("price", "note"),
+    # From here on, all that pricing the call again takes.
+    *_numbers(*TOKENS),
+    Column("usage_details", Text),  # JSON
+    *_texts("request_provider", "request_model", "response_model", "address"),
+    Column("port", Integer),
+    *_texts("service_tier", "speed"),
+    Column("stated_usd", Double),
+    Column("cache_hit", Boolean, nullable=False),
+    *_texts("usage_status", "usage_note"),
+    Index("spancost_calls_start", "start_ns"),
+    _sparse_index("spancost_calls_run", "run_id"),
+    _sparse_index("spancost_calls_response", "response_id"),
+    _sparse_index("spancost_calls_session", "session_id"),
+)
+
+# The other descriptions of a call, so that each is known when it comes again.
+duplicates: Final = Table(
+    "spancost_duplicates",
+    metadata,
+    _key("id", Text),
+    Column("call_id", Text, nullable=False),
+    Index("spancost_duplicates_call", "call_id"),
+)
+
+# The hours that have had calls. A pruned one has no calls left, and has roll-ups by quarter of an hour.
+hours: Final = Table(
+    "spancost_hours", metadata, _key("start_ns", BigInteger), Column("pruned", Boolean, nullable=False)
+)
+
+
+def _roll_up(name: str, key: Column[Any]) -> Table:
+    start = _key("start_ns", BigInteger)
+    return Table(name, metadata, start, key, *_numbers(*MEASURES), sqlite_with_rowid=False)
+
+
+# Users and sessions are too many to be part of a facet. The empty text stands for none.
+facet_totals: Final = _roll_up("spancost_facet_totals", _key("facet_id", BigInteger))
+user_totals: Final = _roll_up("spancost_user_totals", _key("user_id", Text))
+session_totals: Final = _roll_up("spancost_session_totals", _key("session_id", Text))
+
+run_totals: Final = Table(
+    "spancost_run_totals",
+    metadata,
+    _key("run_id", Text),
+    *_numbers("start_ns", "end_ns", *MEASURES),
+    Index("spancost_run_totals_start", "start_ns"),
+)
+
+# Apart from the totals, since a run's end may come before its calls, and from another process.
+run_ends: Final = Table(
+    "spancost_run_ends",
+    metadata,
+    _key("run_id", Text),
+    Column("name", Text, nullable=False),
+    *(Column(name, Boolean, nullable=False) for name in ("failed", "is_top")),
+    *_numbers("written_ns"),
+    Index("spancost_run_ends_written", "written_ns"),
+)
+
+# What a writer had to give up, by the hour in which the calls started.
+losses: Final = Table(
+    "spancost_losses",
+    metadata,
+    _key("id", Text),
+    *_numbers("start_ns", "calls", "unpriced_calls", *sum_columns("cost"), "placements"),
+)

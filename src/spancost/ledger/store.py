@@ -1,0 +1,141 @@
+"""Reads rows, and writes changes to them together with what those change in every roll-up."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import Any, Final
+
+from sqlalchemy import Column, Connection, Select, Table, bindparam, case, select
+
+from spancost.ledger import schema
+from spancost.ledger.database import upsert
+from spancost.ledger.row import Facet, Row, columns_of, row_from
+from spancost.ledger.schema import FACET_KEYS, HOUR, MEASURES, MICRO, calls, facets, run_totals, tags
+
+Change = tuple[Row | None, Row]
+"""A row as it is stored, if it is, and as it shall be."""
+
+_MOST_VALUES: Final = 900
+_facet_id: Final = lru_cache(maxsize=1024)(Facet.id)
+
+
+def where_in(
+    connection: Connection, query: Select[Any], column: Column[Any], values: Collection[object]
+) -> Iterator[Mapping[Any, Any]]:
+    """In pieces, since a statement takes only so many values."""
+    listed, query = list(values), query.where(column.in_(bindparam("values", expanding=True)))
+    for start in range(0, len(listed), _MOST_VALUES):
+        yield from (
+            connection.execute(query, {"values": listed[start : start + _MOST_VALUES]}).mappings().all()
+        )
+
+
+def rows_from(connection: Connection, found: Iterable[Mapping[Any, Any]]) -> list[Row]:
+    """`found` has the columns of `calls`."""
+    records = [dict(record) for record in found]
+    ids = {record["facet_id"] for record in records}
+    tags_of = defaultdict(list)
+    for tag in where_in(connection, select(tags), tags.c.facet_id, ids):
+        tags_of[tag["facet_id"]].append((tag["name"], tag["value"]))
+    known = {
+        facet["id"]: Facet(tuple(facet[key] for key in FACET_KEYS), tuple(tags_of[facet["id"]]))
+        for facet in where_in(connection, select(facets), facets.c.id, ids)
+    }
+    return [row_from(record, known[record["facet_id"]]) for record in records]
+
+
+def save(connection: Connection, changes: Sequence[Change]) -> None:
+    """The caller holds the write lock, and has read the stored rows under it."""
+    added: list[dict[str, Any]] = []
+    replaced: list[dict[str, Any]] = []
+    used: dict[int, Facet] = {}
+    sums = _Sums()
+    for before, row in changes:
+        facet = row.facet()
+        used[facet_id := _facet_id(facet)] = facet
+        columns = columns_of(row, facet_id)
+        sums.add(row, facet_id, 1)
+        if before is None:
+            added.append(columns)
+        else:
+            sums.add(before, _facet_id(before.facet()), -1)
+            columns["row_id"] = columns.pop("id")
+            replaced.append(columns)
+    add_missing(
+        connection,
+        facets,
+        [dict(zip(FACET_KEYS, facet.keys, strict=True), id=id) for id, facet in used.items()],
+    )
+    pairs = [{"facet_id": id, "name": name, "value": value} for id in used for name, value in used[id].tags]
+    add_missing(connection, tags, pairs)
+    if added:
+        connection.execute(calls.insert(), added)
+    if replaced:
+        connection.execute(calls.update().where(calls.c.id == bindparam("row_id")), replaced)
+    sums.write(connection)
+
+
+def add_missing(connection: Connection, table: Table, records: Sequence[Mapping[str, Any]]) -> None:
+    if records:
+        connection.execute(upsert(connection, table).on_conflict_do_nothing(), records)
+
+
+class _Sums:
+    """What a batch adds to each row of each roll-up."""
+
+    def __init__(self) -> None:
+        self._parts: dict[Table, defaultdict[tuple[Any, ...], list[Sequence[int]]]] = {
+            table: defaultdict(list)
+            for table in (schema.facet_totals, schema.user_totals, schema.session_totals, run_totals)
+        }
+        self._run_times: dict[str, tuple[int, int]] = {}
+
+    def add(self, row: Row, facet_id: int, sign: int) -> None:
+        price = row.price
+        part: Sequence[int] = (1, price.cost is None, *row.usage[:5], *price.tiers, price.savings)
+        if sign < 0:
+            part = [-number for number in part]
+        hour = row.start - row.start % HOUR
+        by_facet, by_user, by_session, by_run = self._parts.values()
+        by_facet[hour, facet_id].append(part)
+        by_user[hour, row.labels.get("user", "")].append(part)
+        by_session[hour, row.labels.get("session", "")].append(part)
+        if row.run_id:
+            by_run[row.run_id,].append(part)
+            start, end = self._run_times.get(row.run_id, (row.start, row.end))
+            self._run_times[row.run_id] = min(start, row.start), max(end, row.end)
+
+    def write(self, connection: Connection) -> None:
+        hours = {hour for hour, _ in self._parts[schema.facet_totals]}
+        add_missing(connection, schema.hours, [{"start_ns": hour, "pruned": False} for hour in hours])
+        for table, parts_by_key in self._parts.items():
+            names = table.primary_key.columns.keys()
+            records, emptier = [], []
+            for key, parts in parts_by_key.items():
+                totals = [*map(sum, zip(*parts, strict=True))]
+                if any(totals):
+                    counts, amounts = totals[: len(schema.COUNTS)], totals[len(schema.COUNTS) :]
+                    halves = [half for amount in amounts for half in divmod(amount, MICRO)]
+                    record = dict(zip((*names, *MEASURES), (*key, *counts, *halves), strict=True))
+                    if table is run_totals:
+                        record["start_ns"], record["end_ns"] = self._run_times[key[0]]
+                    records.append(record)
+                    if record["calls"] < 0:
+                        emptier.append({name: record[name] for name in names})
+            if records:
+                _add_to(connection, table, records)
+            if emptier:
+                is_key = (table.c[name] == bindparam(name) for name in names)
+                connection.execute(table.delete().where(*is_key, table.c.calls == 0), emptier)
+
+
+def _add_to(connection: Connection, table: Table, records: list[dict[str, Any]]) -> None:
+    statement = upsert(connection, table)
+    old, new = table.c, statement.excluded
+    values: dict[str, Any] = {name: old[name] + new[name] for name in MEASURES}
+    if table is run_totals:
+        values["start_ns"] = case((new.start_ns < old.start_ns, new.start_ns), else_=old.start_ns)
+        values["end_ns"] = case((new.end_ns > old.end_ns, new.end_ns), else_=old.end_ns)
+    connection.execute(
+        statement.on_conflict_do_update(index_elements=table.primary_key, set_=values), records
+    )

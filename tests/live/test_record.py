@@ -69,6 +69,13 @@ def test_a_response_may_be_recorded_after_its_calls_trace_has_ended(tracing):
     assert tracing.meters.total("spancost.spend") == 0.0105
 
 
+def test_a_response_in_a_run_of_its_own_is_not_an_earlier_runs_call(tracing):
+    tracing.whole("chat", None, call(), "client")
+    with spancost.run("answer"):
+        spancost.record(CHAT)
+    assert tracing.meters.total("spancost.spend") == 0.007
+
+
 def test_a_response_with_other_output_is_another_call(tracing):
     with spancost.run("answer") as root:
         tracing.whole("chat", root, call(1000, 900), "client")

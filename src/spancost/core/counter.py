@@ -115,7 +115,7 @@ class Counter:
                 return first
         if self.stray_calls and seen.library.dialect.detached:
             return best_match(seen, reversed(self.stray_calls), across=True)
-        if seen.form.follows:  # the instrumentor's span may be in a trace that has just ended
+        if seen.form.follows and run.stray:  # the instrumentor's span may be in a trace that has just ended
             ended = [trace.unfold() for trace in run.runs.retired.latest(_TRACES_FOLLOWED)]
             return best_match(
                 seen, (call for other in ended for call in reversed(other.calls or ())), across=True

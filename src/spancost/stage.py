@@ -1,9 +1,11 @@
 """Puts the core, the price book and the outputs together as the configuration says."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 
 from opentelemetry.metrics import MeterProvider
 
+from spancost.budgets.accounts import Accounts
 from spancost.config import Config
 from spancost.core.labels import Labeller
 from spancost.core.runs import Runs
@@ -27,6 +29,7 @@ class Stage:
         max_held: int | None = None,
         listeners: Sequence[Listener] = (),
     ) -> None:
+        self._config = config
         self.book = PriceBook(config)
         stamp = Stamp(config.currency.code, config.currency.per_usd)
         console: Callable[[int], str] | None = None
@@ -34,9 +37,26 @@ class Stage:
             console = lambda money: amount_text(stamp.amount(money), stamp.currency)  # noqa: E731
         metered = tally(meter_provider, stamp, config.metric_tags) if tally and config.metrics else None
         self.outputs = Outputs(Problems(self.book), metered, console, listeners)
-        needs_labels = listeners or (metered and config.metric_tags)
-        labeller = Labeller((*config.tags, *config.metric_tags)) if needs_labels else None
-        self.runs = Runs(self.book, stamp, self.outputs, labeller, max_held)
+        self._metered = metered
+        self.runs = Runs(self.book, stamp, self.outputs, None, max_held)
+        if listeners or (metered and config.metric_tags):
+            self._use_labels()
+
+    def listen(self, listener: Listener) -> None:
+        self._use_labels()
+        self.outputs.listeners = [*self.outputs.listeners, listener]
+
+    def open_accounts(self, lock: AbstractContextManager[object]) -> Accounts:
+        """Start to charge calls to budgets."""
+        accounts = Accounts(self._config, self.outputs, lock)
+        self.listen(accounts)
+        if self._metered is not None:
+            self._metered.watch_budgets(accounts)
+        return accounts
+
+    def _use_labels(self) -> None:
+        if self.runs.labeller is None:
+            self.runs.use_labels(Labeller((*self._config.tags, *self._config.metric_tags)))
 
 
 def listeners_of(config: Config) -> list[Listener]:

@@ -15,9 +15,11 @@ from pydantic import (
     model_validator,
 )
 
+from spancost.config.budgets import ALL, CALL, RUN, Budget, Gates, Webhook
 from spancost.config.entries import Discount, PriceEntry, VolumeDiscount
 from spancost.config.problems import Problem, first_problem
 from spancost.config.values import Amount, Location, Name, Section, Zone
+from spancost.core.call import IDENTITY
 
 
 class Currency(Section):
@@ -81,6 +83,11 @@ class Config(Section):
     """Where days and months begin, such as Europe/Berlin."""
     volume_discounts: tuple[VolumeDiscount, ...] = ()
     """Discounts on a month's spend, which statements show as lines of their own."""
+    budgets: tuple[Budget, ...] = ()
+    """Limits on spend."""
+    gates: Gates = Field(default_factory=Gates)
+    webhook: Webhook | None = None
+    """The URL that budgets post their alerts to."""
 
     _path: Path | None = PrivateAttr(None)
 
@@ -125,6 +132,22 @@ class Config(Section):
             if (earlier := seen.setdefault((discount.provider.lower(), discount.above), index)) != index:
                 cause = "a second discount for the same provider and amount"
                 raise Problem(("volume_discounts", index), cause, ("volume_discounts", earlier))
+        return self
+
+    @model_validator(mode="after")
+    def _budgets_can_apply(self) -> Self:
+        labels = [*dict.fromkeys((*IDENTITY, *self.tags, *self.metric_tags, *self.baggage, "team", "key"))]
+        seen: dict[str, int] = {}
+        for index, budget in enumerate(self.budgets):
+            if (earlier := seen.setdefault(budget.name, index)) != index:
+                raise Problem(("budgets", index), "a second budget of this name", ("budgets", earlier))
+            for key, words, known in (
+                ("per", [budget.per], [ALL, CALL, RUN, *labels]),
+                ("where", [*budget.where], labels),
+            ):
+                if unknown := [word for word in words if word not in known]:
+                    cause = f"{unknown[0]!r} is none of {', '.join(known)}; if it is a tag, add it to 'tags'"
+                    raise Problem(("budgets", index, key), cause)
         return self
 
     @model_validator(mode="after")

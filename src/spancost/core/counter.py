@@ -33,7 +33,7 @@ class Counter:
         self._pricer = pricer
         self._stamp = stamp
         self._output = output
-        self._labeller = labeller
+        self.labeller = labeller
         self.by_id: dict[str | None, Observation | Folded] = {}
         self._framework_calls: deque[Observation] = deque(maxlen=REMEMBERED_CALLS)
         self.stray_calls: deque[Observation] = deque(maxlen=REMEMBERED_CALLS)
@@ -66,9 +66,9 @@ class Counter:
         share = (*price.tiers, *usage[:4], price.savings, 1, unpriced, unpriced or price.status == ASSUMED)
         if first is not None:
             attributes[names.DUPLICATE_OF] = f"{first.node.span_id:016x}"
-        elif self._labeller is not None or not form.prior:
+        elif self.labeller is not None or not form.prior:
             self._output.add_call(self._call(seen, price, share))
-        if self._labeller is not None:
+        if self.labeller is not None:
             carrier = (first or seen).node
             run.tell().add_call(node, (carrier.run.trace_id, carrier.span_id), form.is_charge)
 
@@ -190,7 +190,7 @@ class Counter:
         return True
 
     def _tell_duplicate(self, seen: Observation, carrier_id: int) -> None:
-        if self._labeller is not None and seen.role != AGENT:
+        if self.labeller is not None and seen.role != AGENT:
             seen.node.run.tell().add_duplicate(seen.node, carrier_id)
 
     def _price(self, seen: Observation) -> Price:
@@ -211,8 +211,8 @@ class Counter:
     def _call(self, seen: Observation, price: Price, share: Share) -> Call:
         node, form, stated = seen.node, seen.form, seen.stated_usd
         labels = keyed = NO_LABELS
-        if self._labeller is not None:
-            labels, keyed = self._labeller.labels((node,), node.resource()), key_labels(node.attributes)
+        if self.labeller is not None:
+            labels, keyed = self.labeller.labels((node,), node.resource()), key_labels(node.attributes)
         if form.prior:  # the span has only the amounts, and its cost is ours and not a gateway's
             stated = price.cost / PER_USD if price.status == REPORTED and price.cost is not None else None
             today = self._price(seen)

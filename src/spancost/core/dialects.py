@@ -71,7 +71,7 @@ _BEDROCK_OR_ANTHROPIC: Final = "anthropic|bedrock"
 _LANGCHAIN_STREAM: Final = "set stream_usage=True on the chat model and read the stream to its end"
 _USE_SDK_SPANS: Final = "use an anthropic SDK that makes its own spans, and leave them on"
 
-_CUT_SHORT: Final = Gap(
+CUT_SHORT: Final = Gap(
     "the stream ended early, so the output count is too low",
     "read the stream to its end",
     absent=FINISHED,
@@ -145,7 +145,7 @@ DIALECTS: Final = (
         ("logfire.anthropic",),
         client=True,
         reports_later=True,
-        gaps=(_CUT_SHORT._replace(attribute=("logfire.span_type", "log"), since=(6,)),),
+        gaps=(CUT_SHORT._replace(attribute=("logfire.span_type", "log"), since=(6,)),),
     ),
     Dialect("Logfire, OpenAI Agents", ("logfire.openai_agents",)),
     Dialect(
@@ -171,7 +171,7 @@ DIALECTS: Final = (
         "OpenInference, Anthropic",
         ("openinference.instrumentation.anthropic",),
         client=True,
-        gaps=(_CUT_SHORT._replace(since=(3, 1)),),
+        gaps=(CUT_SHORT._replace(since=(3, 1)),),
     ),
     Dialect(
         "OpenInference, LangChain",
@@ -275,7 +275,7 @@ DIALECTS: Final = (
         "OpenTelemetry, Anthropic",
         ("opentelemetry.instrumentation.genai.anthropic",),
         client=True,
-        gaps=(_CUT_SHORT._replace(streamed=True),),
+        gaps=(CUT_SHORT._replace(streamed=True),),
     ),
     Dialect(
         "OpenTelemetry, Bedrock",
@@ -338,5 +338,6 @@ DIALECTS: Final = (
     ),
     Dialect("Vercel AI SDK 7", ("gen_ai",)),
     Dialect("spancost.record", ("spancost.record",), follows=600 * 10**9),
+    Dialect("spancost.guard", ("spancost.guard",), client=True),
     Dialect("genai-otel-instrument", ("genai_otel.",), estimates_cost=True),
 )

@@ -101,7 +101,7 @@ class Labeller:
         found: dict[str, str] = {}
         carried: dict[str, str] = {}
         made_up = None
-        for node in _lineage(spans):
+        for node in lineage(spans):
             attributes = node.attributes.copy()  # an open span may be written to meanwhile
             for key in attributes:
                 if key.startswith(_OURS) and (value := _text(attributes[key])):
@@ -146,7 +146,7 @@ def key_labels(attributes: Mapping[str, Any]) -> Labels:
     return {label: found[0] for label, found in values.items() if found}
 
 
-def _lineage(spans: Sequence[Node]) -> Iterator[Node]:
+def lineage(spans: Sequence[Node]) -> Iterator[Node]:
     yield from spans
     for span in spans:
         yield from span.ancestors(_MOST_ANCESTORS)

@@ -28,6 +28,9 @@ SCOPE: Final = "spancost.scope."
 BAGGAGE: Final = "spancost.baggage."
 CHARGE_NAME: Final = "spancost.charge.name"
 CHARGE_USD: Final = "spancost.charge.usd"
+RUN_NAME: Final = "gen_ai.workflow.name"
+BUDGET_LIMIT: Final = "spancost.budget.limit"
+"""On the span of a `run` with a budget, and on a budget's event."""
 
 OF_PRICE: Final = (COST, *TIER, PRICE, PER_USD)
 OF_TOTAL: Final = (

@@ -137,6 +137,11 @@ class Node:
             self.shares = None
             self.passed = share if self.passed is None else add_up((self.passed, share))
 
+    def so_far(self) -> Totals:
+        """Of the calls that are counted here and below, also below spans that are still open."""
+        shares = [share for node in (self, *self.descendants()) for share in node.shares or ()]
+        return add_up([*shares, self.passed] if self.passed else shares)
+
     def take(self, share: Share) -> None:
         shares = self.shares
         if shares is None:

@@ -4,6 +4,7 @@ import re
 from typing import TYPE_CHECKING, Final
 
 from spancost.core import keys
+from spancost.core.dialects import CUT_SHORT
 from spancost.core.form import Form, shape_of
 from spancost.core.observation import FULL, NO_USAGE, PARTIAL, Observation
 from spancost.core.price import ASSUMED, FAILED, INVALID_USAGE, MAX_STATED_USD, MISSING_USAGE
@@ -19,13 +20,17 @@ MAX_TOKENS: Final = 2**40 - 1
 _NOTHING: Final = Usage()
 _ABSENT: Final = (*[0] * len(keys.COUNTS), None, None)
 _NO_ID: Final = frozenset({"", "none", "null", "unknown", "undefined", "n/a"})
-_REFUSED: Final = re.compile(r"(^|: |code:? )(4\d\d|50[0-3])\b|BadRequest|RateLimit|ConnectTimeout")
+_REFUSED: Final = re.compile(
+    r"(^|: |code:? )(4\d\d|50[0-3])\b|BadRequest|RateLimit|ConnectTimeout|BudgetExceeded|Budget '"
+)
 _MAYBE_ANSWERED: Final = re.compile(
     "time.?out|timed out|cancel|GeneratorExit"  # the client stopped waiting
     "|RemoteProtocol|ReadError|IncompleteRead|chunked|peer closed|connection reset"  # the reply broke off
     "|FinishReason|parse response|ValidationError|validation error|JSONDecode",  # it came, and was of no use
     re.IGNORECASE,
 )
+_NO_OUTPUT: Final = "the span has no output count, so only input is priced; read the stream to its end"
+_BROKE_OFF: Final = "the stream broke off, so the output count is too low"
 _new: Final = tuple.__new__  # half the time of a named tuple's own constructor
 
 
@@ -84,9 +89,9 @@ def read(node: "Node", role: int) -> Observation | None:
         if not form.has_output and total > tokens_in > 0 and not cached:
             tokens_out = total - tokens_in
         elif not form.has_output and tokens_in and not form.is_outputless:
-            note = "the span has no output count, so only input is priced; read the stream to its end"
+            note = _NO_OUTPUT
         elif (error is not None or not tokens_out) and form.is_unfinished_stream and not form.is_outputless:
-            note = "the stream broke off, so the output count is too low"
+            note = _BROKE_OFF
         elif tokens_out and not (tokens_in or cached):
             note = "the span has no input count, so only output is priced"
 
@@ -98,6 +103,11 @@ def read(node: "Node", role: int) -> Observation | None:
     seen.quality = FULL if note is None or form.prior else PARTIAL  # whoever priced a call first owns it
     seen.problem = None if note is None else (ASSUMED, note)
     return seen
+
+
+def lacks_output(problem: tuple[str, str] | None) -> bool:
+    """Whether a call's output was counted too low or not at all, so that its cost is only a floor."""
+    return problem is not None and problem[1] in (_NO_OUTPUT, _BROKE_OFF, CUT_SHORT.note)
 
 
 def usable_id(response_id: object) -> str | None:

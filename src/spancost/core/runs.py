@@ -52,6 +52,9 @@ class Runs:
         self._max_held = max_held
         self.until_sweep = _SWEEP_EVERY  # the input calls `sweep` once this has run down
 
+    def use_labels(self, labeller: Labeller) -> None:
+        self.labeller = self.counter.labeller = labeller
+
     def start(self, node: Node, trace_id: int, parent_id: int | None, remote: bool, hint: Any) -> None:
         """Place a live span. `recall(hint)` is asked for a local parent that is not in the index."""
         run = self.by_trace.get(trace_id)

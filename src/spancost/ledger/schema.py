@@ -150,3 +150,13 @@ losses: Final = Table(
     _key("id", Text),
     *_numbers("start_ns", "calls", "unpriced_calls", *sum_columns("cost"), "placements"),
 )
+
+# One row for each pool of a budget. See `budgets/sharing.py`.
+budgets: Final = Table(
+    "spancost_budgets",
+    metadata,
+    _key("pool", Text),
+    Column("state", Text, nullable=False),  # JSON
+    Column("expires", Double),  # in seconds: when nothing in it counts any more, or NULL for never
+    Index("spancost_budgets_expires", "expires"),
+)

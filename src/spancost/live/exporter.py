@@ -38,6 +38,8 @@ class CostSpanExporter(SpanExporter):
         self._exporter = exporter
         settings = load_config(config)
         self._stage = Stage(settings, ExportTally, meter_provider, listeners=listeners_of(settings))
+        if settings.budgets:
+            self._stage.open_accounts(threading.RLock())
         self._batches = Batches(self._stage.runs)
         self._lock = threading.RLock()
         self._busy = self._failed = False

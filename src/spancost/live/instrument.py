@@ -67,7 +67,11 @@ def _providers_to_join(given: trace.TracerProvider | None, config: Config) -> li
     if "console" in otlp.exporter_names("traces"):
         exporters.append(ConsoleSpanExporter())
     if not (
-        exporters or config.console or config.ledger or os.environ.get("OTEL_EXPORTER_OTLP_METRICS_ENDPOINT")
+        exporters
+        or config.console
+        or config.ledger
+        or config.budgets
+        or os.environ.get("OTEL_EXPORTER_OTLP_METRICS_ENDPOINT")
     ):
         return []
     provider = TracerProvider()

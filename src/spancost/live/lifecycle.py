@@ -33,6 +33,14 @@ def alive() -> list["CostSpanProcessor"]:
     return [processor for reference in _alive.keyrefs() if (processor := reference()) is not None]
 
 
+def newest() -> "CostSpanProcessor | None":
+    """Of those that have not been shut down."""
+    for reference in reversed(_alive.keyrefs()):
+        if (processor := reference()) is not None and not processor.is_shut_down:
+            return processor
+    return None
+
+
 def _at_exit() -> None:
     for processor in alive():
         processor.release_held()

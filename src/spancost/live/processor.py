@@ -11,8 +11,10 @@ from opentelemetry.metrics import MeterProvider
 from opentelemetry.sdk.trace import SpanProcessor
 from opentelemetry.sdk.trace.sampling import Sampler
 
+from spancost.budgets import spending
 from spancost.config import Config, load_config
 from spancost.live import lifecycle
+from spancost.live.budgets import LiveBudgets
 from spancost.live.internals import interceptor, probe, wiring
 from spancost.live.sampling import hides_spans
 from spancost.live.steps import Steps
@@ -45,8 +47,20 @@ class CostSpanProcessor(interceptor.Interceptor):
         super().__init__(Steps(self._stage, lambda: self._ticker.start()), self.config.baggage)
         self._met: WeakSet[SpanProcessor] = WeakSet()
         self._said: set[str] = set()
+        self.is_shut_down = False
+        self.budgets: LiveBudgets | None = None
         self._start_clock()
+        if self.config.budgets or self.config.ledger or spending.callbacks:
+            self.keep_budgets()
         lifecycle.watch(self)
+
+    def keep_budgets(self) -> LiveBudgets:
+        """From now on, calls go the long way and are charged to budgets and sessions."""
+        with self.steps.lock:
+            if self.budgets is None:
+                self.budgets = LiveBudgets(self.config, self._stage, self)
+                self.steps.run(self.budgets.take_in_open_runs)
+        return self.budgets
 
     @property
     def counts_unsampled(self) -> bool:
@@ -86,6 +100,7 @@ class CostSpanProcessor(interceptor.Interceptor):
         return released and written
 
     def shutdown(self) -> None:
+        self.is_shut_down = True
         self.release_held()
         self._ticker.stop()
         self.close_outputs()
@@ -111,6 +126,8 @@ class CostSpanProcessor(interceptor.Interceptor):
         self._stage.runs.flush()
         self._stage.runs.released.clear()
         self._stage.outputs.after_fork_in_child()
+        if self.budgets is not None:
+            self.budgets.accounts.lock = self.steps.lock
         reset_meters()  # again, since the flush may have counted calls that the parent will count
         self.plans.clear()
         if self.own_meter_provider is not None:

@@ -1,6 +1,7 @@
 """`spancost.record`: a span for a provider's response, where nothing traces the call."""
 
 import time
+from typing import Any
 
 from spancost.live.run import tracer
 from spancost.responses import response_attributes
@@ -15,5 +16,10 @@ def record(response: object, *, model: str | None = None, provider: str | None =
     """
     attributes = response_attributes(response, model, provider)
     now = time.time_ns()
-    name = f"{attributes['gen_ai.operation.name']} {attributes.get('gen_ai.request.model', '')}".rstrip()
-    tracer("spancost.record").start_span(name, attributes=attributes, start_time=now).end(now)
+    tracer("spancost.record").start_span(span_name(attributes), attributes=attributes, start_time=now).end(
+        now
+    )
+
+
+def span_name(attributes: dict[str, Any]) -> str:
+    return f"{attributes['gen_ai.operation.name']} {attributes.get('gen_ai.request.model', '')}".rstrip()

@@ -6,32 +6,56 @@ from weakref import WeakKeyDictionary, ref
 from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 
-from spancost.live import lifecycle, providers
+from spancost.budgets.money import Given, parse_amount
+from spancost.core import names
+from spancost.live import lifecycle, providers, scope
 from spancost.live.internals import interceptor, wiring
+from spancost.live.sampling import hides_spans, record_unsampled
 
 _homes: WeakKeyDictionary[object, ref[TracerProvider] | None] = WeakKeyDictionary()
 
 
-def run(name: str, **attributes: str | int | float | bool) -> AbstractContextManager[trace.Span]:
+def run(
+    name: str, *, budget: Given | None = None, **attributes: str | int | float | bool
+) -> AbstractContextManager[trace.Span]:
     """A span that carries the total of the calls made inside it, for code that has no root of its own.
 
-    Use it in a `with` statement or as a decorator. Keywords become the span's attributes.
+    Use it in a `with` statement or as a decorator. `budget` is a stop budget for those calls, in the
+    configured currency. Other keywords become the span's attributes.
     """
-    workflow = {"gen_ai.operation.name": "invoke_workflow", "gen_ai.workflow.name": name}
-    return tracer("spancost").start_as_current_span(name, attributes={**workflow, **attributes})
+    attributes = {"gen_ai.operation.name": "invoke_workflow", names.RUN_NAME: name, **attributes}
+    provider = tracer_provider()
+    if budget is not None:
+        attributes[names.BUDGET_LIMIT] = f"{parse_amount(budget, f'run {name!r}'):f}"
+        scope.used[:] = [True]
+        _see_every_call(provider)
+    return provider.get_tracer("spancost").start_as_current_span(name, attributes=attributes)
 
 
-def tracer(scope: str) -> trace.Tracer:
-    """From the provider that spancost is on, which need not be the global one."""
+def tracer(name: str) -> trace.Tracer:
+    return tracer_provider().get_tracer(name)
+
+
+def tracer_provider() -> trace.TracerProvider:
+    """The one that spancost is on, which need not be the global one."""
     provider: trace.TracerProvider = trace.get_tracer_provider()
     current = interceptor.current_processors()
     behind = providers.unwrap(provider, TracerProvider)
     if current is not None:
         if behind is None or wiring.processors_of(behind) is not current:
             provider = _home(current) or provider
-    elif (behind is None or providers.cost_processor_of(behind) is None) and (alive := lifecycle.alive()):
-        provider = _home(alive[-1]) or provider
-    return provider.get_tracer(scope)
+    elif (behind is None or providers.cost_processor_of(behind) is None) and (newest := lifecycle.newest()):
+        provider = _home(newest) or provider
+    return provider
+
+
+def _see_every_call(provider: trace.TracerProvider) -> None:
+    """A run that is not sampled must stop at its budget too."""
+    behind = providers.unwrap(provider, TracerProvider)
+    if behind is not None and hides_spans(behind.sampler):
+        processor = providers.cost_processor_of(behind)
+        if processor is not None and processor.config.meter_unsampled:
+            record_unsampled(behind)
 
 
 def _home(processor: object) -> TracerProvider | None:

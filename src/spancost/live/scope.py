@@ -11,7 +11,7 @@ from spancost.core import names
 _KEY: Final = context.create_key("spancost.scope")
 
 used: list[bool] = []
-"""Empty until the first scope, so that a program with none does not pay to look for one."""
+"""Empty until the first scope or run with a budget, so that other programs do not pay to look for one."""
 
 
 @contextmanager

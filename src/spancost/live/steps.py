@@ -20,7 +20,17 @@ class Steps:
     The lock lets it in, `busy` tells it so, and it leaves its own step for afterwards.
     """
 
-    __slots__ = ("_failed", "_on_hold", "busy", "lock", "outputs", "postponed", "runs", "unsaid")
+    __slots__ = (
+        "_failed",
+        "_on_hold",
+        "busy",
+        "lock",
+        "on_release",
+        "outputs",
+        "postponed",
+        "runs",
+        "unsaid",
+    )
 
     def __init__(self, stage: Stage, on_hold: Callable[[], None]) -> None:
         self.runs = stage.runs
@@ -31,6 +41,7 @@ class Steps:
         self.postponed: deque[Callable[[], object]] = deque()
         self._on_hold = on_hold
         self._failed = False
+        self.on_release: Callable[[list[Any]], None] | None = None  # called at the end of the step
 
     def run(self, step: Callable[..., object], *args: Any, own: object = None) -> bool:
         """False if the step had to be postponed. `own` is the span that the calling code is ending."""
@@ -54,6 +65,11 @@ class Steps:
                         self.fault()
                 released: list[Any] = runs.released
                 runs.released = []
+                if released and self.on_release is not None:
+                    try:
+                        self.on_release(released)
+                    except Exception:
+                        self.fault()
             finally:
                 self.busy = False
         if runs.holds:

@@ -4,10 +4,10 @@ import inspect
 import os
 import threading
 from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from importlib.metadata import version
-from typing import Any, Final
+from typing import Any, Final, Protocol
 from weakref import WeakSet, finalize
 
 from opentelemetry import metrics
@@ -23,6 +23,7 @@ from spancost.core.totals import Share, Totals, add_up
 PROVIDER: Final = "gen_ai.provider.name"
 TIER: Final = "spancost.tier"
 RUN_NAME: Final = "spancost.run.name"
+BUDGET_NAME: Final = "spancost.budget.name"
 
 RUN_COST: Final = "spancost.run.cost"
 RUN_CALLS: Final = "spancost.run.calls"
@@ -42,6 +43,12 @@ _OVERFLOW: Final = (("otel.metric.overflow", True),)
 
 Labels = tuple[tuple[str, Any], ...]
 Group = tuple[Any, ...] | None  # status, provider, model and then each tag; None for the overflow
+
+
+class Budgets(Protocol):
+    def remaining(self) -> Iterable[tuple[str, Labels, int]]:
+        """Each budget's name, whose it is, and the money that is left."""
+        ...
 
 
 class Meter:
@@ -66,6 +73,10 @@ class Meter:
             ),
         ):
             create(f"spancost.{name}", [partial(self._observe, points)], unit, description)
+        self.budgets: WeakSet[Budgets] = WeakSet()
+        meter.create_observable_gauge(
+            "spancost.budget.remaining", [self._observe_budgets], money, "What is neither spent nor reserved"
+        )
         self._run_cost = _histogram(meter, RUN_COST, money, "What each run cost")
         self._run_calls = _histogram(meter, RUN_CALLS, "{call}", "Calls in each run")
 
@@ -101,6 +112,13 @@ class Meter:
         if totals.calls != totals.unpriced:
             self._run_cost.record(self._stamp.amount(totals.cost), labels)
         self._run_calls.record(totals.calls, labels)
+
+    def _observe_budgets(self, _options: metrics.CallbackOptions) -> list[metrics.Observation]:
+        return [
+            metrics.Observation(self._stamp.amount(money), {BUDGET_NAME: name, **dict(whose)})
+            for budgets in list(self.budgets)
+            for name, whose, money in budgets.remaining()
+        ]
 
     def _observe(self, points: Any, _options: metrics.CallbackOptions) -> list[metrics.Observation]:
         # The SDK has no observable histogram, but it collects what a callback records.
@@ -157,6 +175,9 @@ class Tally:
         shares.append(call.share)
         if len(shares) > _FOLD_AT:
             self._meter.fold(shares)
+
+    def watch_budgets(self, budgets: Budgets) -> None:
+        self._meter.budgets.add(budgets)
 
     def pile_for(self, price: Price) -> list[Share]:
         return self._meter.shares_of(price[:3])

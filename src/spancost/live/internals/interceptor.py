@@ -5,7 +5,7 @@ is swapped for its trace's `Nest` or for its own `LiveSpan`. That gets the span 
 dict behind its attributes written to, and passes it to the provider's processors when it is released.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Final
 
 from opentelemetry import trace
@@ -13,6 +13,7 @@ from opentelemetry.context import Context, get_current
 from opentelemetry.sdk.trace import SpanProcessor
 from opentelemetry.sdk.trace.sampling import Sampler
 
+from spancost.core import names
 from spancost.core.library import Library, library_of
 from spancost.core.plans import Plans
 from spancost.live import scope
@@ -40,11 +41,14 @@ class Interceptor(SpanProcessor):
         # Nearer at hand, for the short way.
         self.kinds, self.ids, self.stamp_call = self.plans.kinds, runs.counter.by_id, runs.stamp.call
         self._libraries: dict[str, Library] = {}
+        self.on_node: Callable[[LiveSpan], None] | None = None  # called in the step that starts it
         runs.recall = _node_in
 
     def on_start(self, span: Any, parent_context: Context | None = None) -> None:
         if scope.used or self._baggage_keys:
             span._attributes._dict.update(scope.inherited(parent_context, self._baggage_keys))
+            if names.BUDGET_LIMIT in span._attributes._dict:
+                self.keep_budgets()
         downstream = span._span_processor
         nest = self.nests.get(span._context[TRACE_ID])
         if nest is None:
@@ -68,11 +72,19 @@ class Interceptor(SpanProcessor):
     def provider_met(self, processors: SpanProcessor, sampler: Sampler) -> None:
         """Called when a span comes from another provider than the last one did."""
 
+    def keep_budgets(self) -> object:
+        """Called before a span with a budget of its own starts."""
+        raise NotImplementedError
+
+    def unfold_nests(self) -> None:
+        for nest in self.nests.copy().values():
+            nest.unfold()
+
     def node(self, span: Any, downstream: Any) -> LiveSpan:
         node = LiveSpan(span._context[SPAN_ID], span._start_time, self._library(span), span._attributes._dict)
         node.downstream = downstream
         node.interceptor = self
-        node.ended = None
+        node.ended = node.frame = node.before_end = node.asked = None
         return node
 
     def draw_plan(self, role: int, ended: Any) -> None:
@@ -117,6 +129,8 @@ class Interceptor(SpanProcessor):
             self.runs.start(node, trace_id, None, False, None)
         else:
             self.runs.start(node, trace_id, parent[SPAN_ID], parent[IS_REMOTE], context)
+        if self.on_node is not None:
+            self.on_node(node)
 
     def _library(self, span: Any) -> Library:
         """By the name of the scope, since a process has one version of each."""
@@ -127,6 +141,18 @@ class Interceptor(SpanProcessor):
                 self._libraries.clear()
             library = self._libraries[source._name] = library_of(source.name, source.version)
         return library
+
+
+def node_of(span: Any, unfold: bool = True) -> LiveSpan | None:
+    """Unfolds the span's trace if need be."""
+    if type(ours := _processor_of(span)) is Nest and unfold:
+        ours.interceptor.steps.run(ours.unfold)
+        ours = _processor_of(span)
+    return ours if type(ours) is LiveSpan else None
+
+
+def interceptor_of(span: Any) -> Any:
+    return getattr(_processor_of(span), "interceptor", None)
 
 
 def _node_in(context: Context | None) -> LiveSpan | None:
@@ -142,7 +168,10 @@ def current_processors() -> SpanProcessor | None:
 
 
 def _processor_in(context: Context | None) -> object:
-    span: Any = trace.get_current_span(context)
+    return _processor_of(trace.get_current_span(context))
+
+
+def _processor_of(span: Any) -> object:
     if not hasattr(span, "_span_processor"):
         span = getattr(span, "span", None)  # Logfire wraps its spans
     return getattr(span, "_span_processor", None)

@@ -1,10 +1,12 @@
 """A live span in the core's tree, standing in for the span's `_span_processor`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Final, Self
 
+from opentelemetry.sdk.trace import Event
 from opentelemetry.trace import StatusCode
 
+from spancost.budgets.reservation import Frame
 from spancost.core.node import Node
 
 if TYPE_CHECKING:
@@ -16,24 +18,38 @@ _ERROR: Final = StatusCode.ERROR
 
 
 class LiveSpan(Node):
-    __slots__ = ("downstream", "ended", "interceptor")
+    __slots__ = ("asked", "before_end", "downstream", "ended", "frame", "interceptor")
 
     downstream: Any
     ended: Any
     interceptor: "Interceptor"
+    frame: Frame | None
+    before_end: Callable[[], None] | None
+    """Called outside any step, as the span ends and before the core hears of it."""
+    asked: Any
+    """What the last gate below it worked out."""
 
     @classmethod
     def passing(cls, ended: Any, downstream: Any) -> Self:
         """For a span on its way out that the core never had."""
         node = cls.__new__(cls)
-        node.ended, node.downstream = ended, downstream
+        node.ended, node.downstream, node.frame = ended, downstream, None
         return node
 
     def _on_ending(self, span: Any) -> None:
         self.downstream._on_ending(span)
 
     def on_end(self, ended: Any) -> None:
+        self.asked = None
+        if (before_end := self.before_end) is not None:
+            self.ended, self.attributes, self.before_end = ended, ended._attributes._dict, None
+            before_end()
         self.interceptor.steps.run(self.end, ended, own=ended)
+
+    def add_event(self, name: str, attributes: dict[str, Any]) -> None:
+        """For a span that has ended, and has not been passed on."""
+        if self.ended is not None:
+            self.ended._events.append(Event(name, attributes, self.ended._end_time))
 
     def end(self, ended: Any) -> None:
         self.ended = ended

@@ -1,0 +1,31 @@
+"""Between amounts in the user's currency and money, which is a whole number of 1e-12 USD."""
+
+from decimal import Decimal, InvalidOperation
+from fractions import Fraction
+
+from spancost.config.keys import Currency
+from spancost.core.price import PER_USD
+from spancost.errors import InputError
+
+Given = str | int | float | Decimal
+
+
+def parse_amount(given: Given, what: str) -> Decimal:
+    try:
+        amount = Decimal(str(given))
+        if amount == 0 or Decimal("1e-30") < amount < Decimal("1e30"):
+            return amount
+    except InvalidOperation:
+        pass
+    raise InputError(f"{what}: {given!r} is not an amount of money, such as '0.05'")
+
+
+def to_money(amount: Decimal, currency: Currency) -> int:
+    """Rounded down, so that ten tenths of a limit fit in it at any exchange rate."""
+    return Fraction(amount) * PER_USD // Fraction(currency.per_usd)
+
+
+def to_amount(money: int, currency: Currency) -> Decimal:
+    # In another currency, the last places are only what `to_money` rounded away.
+    amount = f"{money * currency.per_usd / PER_USD:.{12 if currency.per_usd == 1 else 8}f}"
+    return Decimal(amount.rstrip("0").removesuffix("."))

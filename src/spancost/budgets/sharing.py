@@ -1,0 +1,264 @@
+"""Keeps pools in step with the ledger's database, so that processes share them.
+
+A transaction reads a pool's row, lays this process's new spend on top, and writes it back with all that
+this process has reserved. Until then the row still holds the reservation, so others never see a gap.
+A process renews its entry while it lives, and the entry of a dead one runs out.
+"""
+
+import json
+import logging
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from itertools import islice
+from math import inf
+from typing import Any, Final
+
+from sqlalchemy import Connection, delete, select
+
+from spancost.budgets.pool import MOST_POOLS, Pool, Slices, State, merge
+from spancost.config import Config
+from spancost.ledger.database import Database, Unavailable, upsert
+from spancost.ledger.schema import budgets
+
+_PATIENCE: Final = 10
+"""Seconds that a gate waits for the database's lock."""
+_RETRY: Final = 1
+_BATCH: Final = 200
+_PRUNE_EVERY: Final = 3600
+
+_log = logging.getLogger("spancost")
+
+Holders = dict[str, tuple[int, float]]
+"""For each process, what it has reserved and until when."""
+
+
+class Sharing:
+    def __init__(
+        self,
+        config: Config,
+        watched: Sequence[Pool],
+        lock: Callable[[], AbstractContextManager[object]],
+        announce: Callable[[Pool, float], None],
+        speak: Callable[[], None],
+    ) -> None:
+        """`watched` are read now and then, whether or not this process spends of them."""
+        assert config.ledger
+        self._database = Database(config.ledger)
+        self._refuses = config.gates.ledger_down == "refuse"
+        self._lease = config.gates.expiry.total_seconds()
+        self._watched, self._lock, self._announce, self._speak = watched, lock, announce, speak
+        self._changed: dict[Pool, None] = dict.fromkeys(watched)
+        self._prune_at = 0.0
+        self._begin()
+        self._wake()
+
+    def _begin(self) -> None:
+        self._me = uuid.uuid4().hex
+        self._holding: set[Pool] = set()
+        self._turn = threading.RLock()  # for one transaction at a time
+        self._in_transaction = False
+        self._due = threading.Event()
+        self._thread: threading.Thread | None = None
+        self._is_down = self._is_closed = False
+
+    def changed(self, pool: Pool) -> None:
+        """Under the lock."""
+        if len(self._changed) < 2 * MOST_POOLS:
+            self._changed[pool] = None
+        if self._is_down:
+            self._announce(pool, time.time())
+        else:
+            self._wake()
+
+    def must_refuse(self) -> bool:
+        return self._is_down and self._refuses
+
+    @contextmanager
+    def synced(self, pools: Sequence[Pool]) -> Iterator[bool]:
+        """No other process changes the pools inside the block, if it is given true."""
+        shared = [pool for pool in pools if pool.rule.is_shared]
+        if shared and not self._is_down:
+            with self._turn:
+                # Only the background thread tries a database that is down, so that gates do not queue for it.
+                if not self._is_down:
+                    with self._transaction(shared, _PATIENCE) as in_step:
+                        yield in_step
+                    return
+        yield not shared
+        with self._lock():
+            for pool in shared:
+                self.changed(pool)
+
+    def flush(self, timeout: float) -> bool:
+        deadline = time.monotonic() + timeout
+        if not self._turn.acquire(timeout=max(timeout, 0)):
+            return False
+        try:
+            for _ in range(0, max(len(self._changed), self._is_down), _BATCH):
+                with self._transaction((), max(deadline - time.monotonic(), 0)):
+                    pass
+                if self._is_down:
+                    return False
+            return True
+        finally:
+            self._turn.release()
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._due.set()
+        self._database.close()
+
+    def after_fork_in_child(self) -> None:
+        for pool in self._changed:
+            pool.unsent = {}
+        self._changed = {}
+        self._begin()
+
+    def _wake(self) -> None:
+        self._due.set()
+        if self._thread is None:
+            self._thread = threading.Thread(target=self._run, name="spancost-budgets", daemon=True)
+            with suppress(RuntimeError):  # the interpreter is exiting, which flushes
+                self._thread.start()
+
+    def _run(self) -> None:
+        renewed = time.monotonic()
+        while not self._is_closed:
+            self._due.clear()
+            if time.monotonic() - renewed >= self._lease / 4:
+                renewed = time.monotonic()
+                with self._lock():
+                    self._changed.update(dict.fromkeys((*self._holding, *self._watched)))
+            self.flush(_PATIENCE)
+            self._speak()
+            if self._is_down:
+                time.sleep(_RETRY)
+            else:
+                self._due.wait(self._lease / 4)
+        self._database.close()
+
+    @contextmanager
+    def _transaction(self, wanted: Sequence[Pool], wait: float) -> Iterator[bool]:
+        """Also for the pools that have changed. The block runs whether or not the database answers."""
+        if self._in_transaction:  # a finalizer or a signal handler has come to a gate
+            yield False
+            return
+        with self._lock():
+            pools = list({**dict.fromkeys(wanted), **dict.fromkeys(islice(self._changed, _BATCH))})
+        sent: dict[Pool, Slices] = {}
+        self._in_transaction = True
+        try:
+            with ExitStack() as stack:
+                try:
+                    connection = stack.enter_context(self._database.write(wait, lock="budgets"))
+                    rows = self._read(connection, pools)
+                except Exception as error:
+                    self._fail(stack, error, pools, sent)
+                    yield False
+                    return
+                yield True
+                try:
+                    self._write(connection, pools, rows, sent)
+                    stack.close()
+                except Exception as error:
+                    self._fail(stack, error, pools, sent)
+                    return
+        finally:
+            self._in_transaction = False
+        if self._is_down:
+            self._is_down = False
+            _log.info("Budgets are shared through %s again.", self._database.name)
+        if self._holding and self._thread is None:
+            self._wake()
+
+    def _read(self, connection: Connection, pools: list[Pool]) -> dict[str, tuple[str, Holders]]:
+        query = select(budgets.c.pool, budgets.c.state).where(budgets.c.pool.in_(map(_key, pools)))
+        found = {row.pool: row.state for row in connection.execute(query)}
+        rows = {}
+        with self._lock():
+            now = time.time()
+            for pool in pools:
+                text = found.get(_key(pool), _EMPTY)
+                state, holders = _decode(text)
+                others = {who: held for who, held in holders.items() if who != self._me and held[1] > now}
+                pool.load(state, now)
+                pool.elsewhere = sum(money for money, _ in others.values())
+                rows[_key(pool)] = text, others
+        return rows
+
+    def _write(
+        self,
+        connection: Connection,
+        pools: list[Pool],
+        rows: dict[str, tuple[str, Holders]],
+        sent: dict[Pool, Slices],
+    ) -> None:
+        changes: dict[str, dict[str, Any]] = {}
+        with self._lock():
+            now = time.time()
+            for pool in pools:
+                if (key := _key(pool)) in changes:  # a forgotten pool and its successor take turns
+                    self.changed(pool)
+                    continue
+                self._announce(pool, now)
+                self._changed.pop(pool, None)
+                sent[pool], pool.unsent = pool.unsent, {}
+                before, holders = rows[key]
+                self._holding.discard(pool)
+                if pool.reserved:
+                    holders[self._me] = pool.reserved, now + self._lease
+                    self._holding.add(pool)
+                text = _encode(State(pool.slices, pool.level, pool.quiet_until), holders)
+                if text != before:
+                    last = max(pool.quiet_until, 0, *pool.slices, *(until for _, until in holders.values()))
+                    changes[key] = {"pool": key, "state": text, "expires": None if last == inf else last}
+        if changes:
+            insert = upsert(connection, budgets)
+            newer = {"state": insert.excluded.state, "expires": insert.excluded.expires}
+            connection.execute(
+                insert.on_conflict_do_update(index_elements=["pool"], set_=newer), [*changes.values()]
+            )
+        if now >= self._prune_at:
+            self._prune_at = now + _PRUNE_EVERY
+            connection.execute(delete(budgets).where(budgets.c.expires < now))
+
+    def _fail(self, stack: ExitStack, error: Exception, pools: list[Pool], sent: dict[Pool, Slices]) -> None:
+        try:
+            stack.__exit__(type(error), error, error.__traceback__)  # rolls back, and words the error safely
+        except Exception as worded:
+            error = worded
+        with self._lock():
+            was_down, self._is_down = self._is_down, True
+            for pool in pools:
+                merge(pool.unsent, sent.get(pool, {}))
+                self.changed(pool)
+            self._wake()
+        if not was_down:
+            _log.warning(
+                "Budgets cannot reach the ledger (%s), so %s until it is back.",
+                error if isinstance(error, Unavailable) else f"{self._database.name}: {type(error).__name__}",
+                "gates refuse" if self._refuses else "this process enforces what it last knew",
+            )
+
+
+def _key(pool: Pool) -> str:
+    """With the kind of period, since spend that is filed for one would be wrong for another."""
+    budget = pool.rule.budget
+    span = f"{budget.window.total_seconds():.0f}s" if budget.window else budget.period or "ever"
+    return f"{budget.name!r} {span} {budget.per} {pool.whose!r}"
+
+
+def _encode(state: State, holders: Holders) -> str:
+    """JSON keeps whole numbers of any size, so no sum overflows."""
+    return json.dumps(state._asdict() | {"slices": sorted(state.slices.items()), "holders": holders})
+
+
+def _decode(text: str) -> tuple[State, Holders]:
+    fields = json.loads(text)
+    return State(dict(fields["slices"]), fields["level"], fields["quiet_until"]), fields["holders"]
+
+
+_EMPTY: Final = _encode(State({}, 0, 0.0), {})

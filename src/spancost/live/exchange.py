@@ -1,0 +1,153 @@
+"""One HTTP request of a guarded client: what it reserves, and the span for it if no instrumentor has one."""
+
+import json
+import logging
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Final, Self
+from urllib.parse import unquote
+
+from opentelemetry import context, trace
+
+from spancost.budgets.estimate import estimate
+from spancost.budgets.replies import read_reply
+from spancost.core.observation import FULL
+from spancost.core.reader import read
+from spancost.core.roles import CALL
+from spancost.core.usage import Route
+from spancost.live.gates import Gate
+from spancost.live.record import span_name
+from spancost.live.run import tracer_provider
+from spancost.responses import response_attributes
+
+# Bedrock and Vertex AI name the model in the path.
+_BY_TOKENS: Final = re.compile(
+    r"/(completions|responses|responses/compact|embeddings|(?<=v1/)messages)$"
+    r"|/models?/(?P<model>.+)(/invoke(-with-response-stream)?|(?<!count-tokens):(streamR|r)awPredict)$"
+)
+_OTHERWISE: Final = re.compile(r"/(images/\w+|audio/\w+|videos|batches)$")
+_NEVER_SENT: Final = ("ConnectError", "ConnectTimeout", "PoolTimeout", "ProxyError", "UnsupportedProtocol")
+
+_log = logging.getLogger("spancost")
+_failed: list[bool] = []
+
+
+class Exchange:
+    """Use it as a context manager around the sending, once its gate has admitted it."""
+
+    def __init__(self, request: Any, billed: re.Match[str] | None) -> None:
+        self.gate = Gate()
+        if (node := self.gate.call_span) is not None and node.before_end is not None:
+            # A span describes one call at most, so an earlier attempt below it is settled by itself.
+            earlier, node.before_end = node.before_end, None
+            earlier()
+            self.gate = Gate()
+        accounts = self.gate.accounts
+        self.money = accounts.default_cost if accounts else 0
+        self.unbounded: str | None = "it is not billed by tokens that it states"
+        self._is_call = billed is not None
+        self._start = time.time_ns()
+        self._provider = tracer_provider()
+        self._route = Route(address=request.url.host, port=request.url.port)
+        self._is_traced = False
+        self._outcome: tuple[dict[str, Any], str | None] | None = None  # that waits for the instrumentor
+        if billed:
+            with _harmless():
+                self._read_request(request.content, billed)
+        if not (accounts and accounts.config.gates.strict):
+            self.unbounded = None
+
+    @classmethod
+    def of(cls, request: Any) -> Self | None:
+        """None for a request that costs nothing."""
+        path = request.url.path
+        billed = _BY_TOKENS.search(path)
+        return (
+            cls(request, billed) if request.method == "POST" and (billed or _OTHERWISE.search(path)) else None
+        )
+
+    def __enter__(self) -> None:
+        if (node := self.gate.call_span) is not None and self._is_call:
+            node.before_end = self._settle
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is not None and kind.__name__ in _NEVER_SENT:
+            self.refused()
+        elif kind is not None:
+            self._end({}, kind.__name__)
+
+    def refused(self) -> None:
+        self.gate.finish(may_be_billed=False)
+
+    def answered(self, content: bytes) -> None:
+        self._end(read_reply(content) if self._is_call else {}, None)
+
+    def _read_request(self, content: bytes, billed: re.Match[str]) -> None:
+        body = json.loads(content)
+        self._route = self._route._replace(
+            request_model=unquote(billed["model"]) if billed["model"] else body.get("model"),
+            service_tier=body.get("service_tier"),
+            speed=body.get("speed"),
+        )
+        if self.gate.accounts and self.gate.processor:
+            pricer, tokens = self.gate.processor.runs.pricer, self.gate.accounts.config.gates.default_tokens
+            has_output = billed[1] != "embeddings"
+            money, self.unbounded = estimate(
+                body, len(content), self._route, has_output, pricer, self._start, tokens
+            )
+            self.money = self.money if money is None else money
+
+    def _end(self, reply: dict[str, Any], error: str | None) -> None:
+        if self._is_call and not self._is_traced:
+            self._outcome = reply, error
+            if (node := self.gate.call_span) is None or node.before_end != self._settle:
+                self._record()
+        self.gate.finish(may_be_billed=True)
+
+    def _settle(self) -> None:
+        """The instrumentor's span is ending, or has moved on to another request."""
+        node = self.gate.call_span
+        assert node
+        if node.ended is not None:
+            with _harmless():
+                self._is_traced = (seen := read(node, CALL)) is not None and seen.quality == FULL
+        if not self._is_traced:
+            self._record()
+        if node.ended is None:
+            self.gate.leave_call_span()
+
+    def _record(self) -> None:
+        outcome, self._outcome = self._outcome, None
+        if outcome is None:
+            return
+        reply, error = outcome
+        with _harmless():
+            attributes = response_attributes(reply, self._route.request_model)
+            attributes["server.address"] = self._route.address
+            if self._route.port:
+                attributes["server.port"] = self._route.port
+            parent = trace.set_span_in_context(self.gate.span, self.gate.context())
+            token = context.attach(parent)
+            try:
+                tracer = self._provider.get_tracer("spancost.guard")
+                span = tracer.start_span(
+                    span_name(attributes), parent, trace.SpanKind.CLIENT, attributes, start_time=self._start
+                )
+                if error is not None:
+                    span.set_status(trace.StatusCode.ERROR, f"the request timed out or broke off: {error}")
+                span.end()
+            finally:
+                context.detach(token)
+
+
+@contextmanager
+def _harmless() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if not _failed:
+            _failed.append(True)
+            # Without the error's words, which may quote a prompt.
+            _log.error("spancost.guard could not read a call (%s). Please report this.", type(error).__name__)

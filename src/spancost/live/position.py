@@ -1,0 +1,86 @@
+"""Where the calling code is: in which span, under which processor, and with which labels."""
+
+import sys
+from contextlib import suppress
+from typing import Any, Final
+
+from opentelemetry import context, trace
+
+from spancost.budgets.reservation import Asker
+from spancost.core.call import NO_LABELS
+from spancost.core.labels import lineage
+from spancost.core.library import library_of
+from spancost.core.node import OPEN, Node
+from spancost.live import lifecycle, scope
+from spancost.live.budgets import frame_in
+from spancost.live.internals.interceptor import interceptor_of, node_of
+from spancost.live.internals.node import LiveSpan
+from spancost.live.processor import CostSpanProcessor
+from spancost.live.run import tracer_provider
+
+_OPENINFERENCE: Final = "openinference.instrumentation.langchain"
+
+
+def locate() -> tuple[trace.Span, CostSpanProcessor | None]:
+    span = trace.get_current_span()
+    if _OPENINFERENCE in sys.modules:
+        span = _in_langchain(span)
+    return span, interceptor_of(span) or lifecycle.newest()
+
+
+def node_at(span: trace.Span, processor: CostSpanProcessor | None) -> LiveSpan | None:
+    """Also for a span of a tracer that spancost is not on, as a client's own may be."""
+    if (node := node_of(span)) is not None or processor is None or span is trace.INVALID_SPAN:
+        return node
+    ids = span.get_span_context()
+    if (nest := processor.nests.get(ids.trace_id)) is not None:
+        processor.steps.run(nest.unfold)
+    with processor.steps.lock:
+        run = None if ids.is_remote else processor.runs.by_trace.get(ids.trace_id)
+        found = run and (run.nodes.get(ids.span_id) or next(iter(run.roots), None))
+    return found if isinstance(found, LiveSpan) else None
+
+
+def asker_at(span: trace.Span, processor: CostSpanProcessor, with_labels: bool) -> Asker:
+    """As a call that started here would be."""
+    current, node = context.get_current(), node_at(span, processor)
+    labels, read, copies = NO_LABELS, [], []
+    if with_labels and processor.runs.labeller:
+        if (before := _asked(node, current)) and before.labels is not NO_LABELS:
+            return before._replace(frame=frame_in(current, node))
+        call = Node(0, 0, library_of("", None), scope.inherited(None, processor.config.baggage))
+        call.parent, call.root = node, (node.root or node) if node else call
+        read = [above.attributes for above in lineage((call,))]
+        copies = [attributes.copy() for attributes in read]
+        resource = getattr(span, "resource", None) or getattr(tracer_provider(), "resource", None)
+        labels = processor.runs.labeller.labels((call,), resource.attributes if resource else {})
+    asker = Asker(
+        node.run.trace_id if node else span.get_span_context().trace_id, labels, frame_in(current, node)
+    )
+    if node is not None and node.state == OPEN:
+        node.asked = current, read, copies, asker
+    return asker
+
+
+def is_plainly_open() -> bool:
+    """A check's short way, for a loop that asks again from the same place. False says nothing."""
+    current = context.get_current()
+    node: Any = node_of(trace.get_current_span(current), False)
+    asker = None if _OPENINFERENCE in sys.modules else _asked(node, current)
+    return asker is not None and node.interceptor.budgets.accounts.is_plainly_open(asker)
+
+
+def _asked(node: LiveSpan | None, current: context.Context) -> Asker | None:
+    """What was last worked out below a span, unless the context or a span that gave labels has changed."""
+    if node is not None and (asked := node.asked) and asked[0] is current and asked[1] == asked[2]:
+        return asked[3]  # type: ignore[no-any-return]
+    return None
+
+
+def _in_langchain(current: trace.Span) -> trace.Span:
+    """OpenInference makes no span current inside a LangGraph node, but knows which one would be."""
+    span: Any = None
+    with suppress(Exception):
+        span = sys.modules[_OPENINFERENCE].get_current_span()
+    ours, theirs = node_of(current), node_of(span)
+    return span if theirs is not None and (ours is None or theirs.start > ours.start) else current

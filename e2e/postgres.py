@@ -19,6 +19,7 @@ class Postgres:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._programs = _programs()
+        self._is_up = False
         self._numbers = itertools.count()
         # PostgreSQL refuses to run as root.
         self._user = "nobody" if os.name == "posix" and os.geteuid() == 0 else None
@@ -36,11 +37,14 @@ class Postgres:
             settings.write("fsync = off\nmax_connections = 200\n")
 
     def start(self) -> None:
-        self._run("pg_ctl", "start", "--wait", "--log=log")
+        if not self._is_up:
+            self._run("pg_ctl", "start", "--wait", "--log=log")
+            self._is_up = True
 
     def stop(self) -> None:
         """As in a crash: without a checkpoint, and in the middle of whatever it is doing."""
         self._run("pg_ctl", "stop", "--wait", "--mode=immediate")
+        self._is_up = False
 
     def new_database(self) -> str:
         """The URL of an empty database."""

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from spancost.cli.history import writing_to
 from spancost.errors import InputError
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
     enrich.add_argument(
         "-o", "--output", metavar="OUT", default="-", help="write JSON Lines here, not to standard output"
     )
+    enrich.add_argument("--ledger", metavar="L", help="also write the calls to this ledger")
     enrich.set_defaults(command=_enrich)
     show = commands.add_parser("show", help="print each trace as a tree, with its costs explained")
     show.set_defaults(command=_show)
@@ -34,7 +36,7 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
 def _enrich(arguments: argparse.Namespace) -> None:
     from spancost.files.enrich import enrich
 
-    with _stage(arguments) as stage:
+    with _stage(arguments, arguments.ledger) as stage:
         enrich(arguments.files, stage, arguments.output)
 
 
@@ -48,15 +50,20 @@ def _show(arguments: argparse.Namespace) -> None:
 
 
 @contextmanager
-def _stage(arguments: argparse.Namespace) -> Iterator["Stage"]:
+def _stage(arguments: argparse.Namespace, ledger: str | None = None) -> Iterator["Stage"]:
     """The stage to work with. While it is in use, a failure to write becomes one line."""
     import sqlite3
 
     from spancost.config import load_config
     from spancost.stage import Stage
 
+    config = load_config(arguments.config)
     try:
-        yield Stage(load_config(arguments.config))
+        if ledger is None:
+            yield Stage(config)
+        else:
+            with writing_to(ledger, config) as writer:
+                yield Stage(config, listeners=[writer])
     except BrokenPipeError:
         raise
     except OSError as error:

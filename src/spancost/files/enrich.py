@@ -1,5 +1,6 @@
 """`spancost enrich`: the same documents, with costs."""
 
+import math
 from collections.abc import Sequence
 from contextlib import closing
 
@@ -24,4 +25,6 @@ def enrich(paths: Sequence[str], stage: Stage, output: str) -> None:
                         now = written_in(span.attributes) or {}
                         if now != (had := written_in(copy[ATTRIBUTES]) or {}):
                             draft.replace(copy[PLACE], had, now)
+        stage.runs.place_calls()
+        stage.outputs.flush(math.inf)
         write_out(output, draft.lines())

@@ -26,6 +26,9 @@ class Progress:
     def pricing(self, done: int, count: int) -> None:
         self._say(f"pricing: {done:,} of {count:,} spans")
 
+    def repricing(self, done: int) -> None:
+        self._say(f"repricing: {done:,} calls")
+
     def clear(self) -> None:
         if self._width:
             print("\r", " " * self._width, sep="", end="\r", file=sys.stderr, flush=True)

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, literal_column, select
 from spancost.core.call import CLIENT, GATEWAY, Call, Placement, RunEnd
 from spancost.core.price import Pricer
 from spancost.ledger.database import upsert
-from spancost.ledger.once import NEAR, find_call, has_unique_id, joined, placed
+from spancost.ledger.once import NEAR, find_call, is_unique, joined, placed
 from spancost.ledger.row import SOURCES, Row, id_of, row_of, span_ids, storable
 from spancost.ledger.schema import HOUR, calls, duplicates, hours, run_ends
 from spancost.ledger.store import add_missing, rows_from, save, where_in
@@ -128,7 +128,7 @@ class _Rows:
                 (new.response_id, source, has_usage)
                 for source in SOURCES
                 for has_usage in (True, False)
-                if source != new.source or has_usage != new.has_usage or has_unique_id(new)
+                if source != new.source or has_usage != new.has_usage or is_unique(new.response_id)
             )
         return [self.by_id[id] for key in keys for id in self._alike.get(key, ())]
 
@@ -142,7 +142,7 @@ def _candidates(connection: Connection, new: Sequence[Row]) -> list[Row]:
     near = select(calls).where(
         calls.c.end_ns >= first - NEAR, calls.c.start_ns + literal_column("0") <= last + NEAR
     )
-    unique = {row.response_id for row in new if has_unique_id(row)}
+    unique = {row.response_id for row in new if is_unique(row.response_id)}
     reused = {row.response_id for row in new if row.response_id} - unique
     found = [
         *where_in(connection, select(calls), calls.c.response_id, unique),

@@ -30,8 +30,8 @@ def find_call(new: Row, rows: Iterable[Row], priced_earlier: bool) -> Row | None
     return min(matches, key=lambda row: (abs(row.start - new.start), row.id), default=None)
 
 
-def has_unique_id(row: Row) -> bool:
-    return len(row.response_id or "") >= _UNIQUE_LENGTH
+def is_unique(response_id: str | None) -> bool:
+    return len(response_id or "") >= _UNIQUE_LENGTH
 
 
 def joined(row: Row, new: Row) -> Row:
@@ -84,13 +84,13 @@ def _is_same(new: Row, row: Row, priced_earlier: bool) -> bool:
     if new.response_id != row.response_id:
         return False
     if not repeats_source:
-        return gap <= NEAR or (has_unique_id(new) and UNDATED_RESPONSE in (new.source, row.source))
+        return gap <= NEAR or (is_unique(new.response_id) and UNDATED_RESPONSE in (new.source, row.source))
     if new.has_usage != row.has_usage:
         return gap <= NEAR or one_trace
     # Two clients' spans: a proxy that traces its own client, or a stage that chose another span to carry it.
     elsewhere = priced_earlier or new.labels.get("service") != row.labels.get("service")
     nested = (new.start - row.start) * (new.end - row.end) <= 0
-    return elsewhere and nested and has_unique_id(new)
+    return elsewhere and nested and is_unique(new.response_id)
 
 
 def _counts_agree(one: Row, other: Row) -> bool:

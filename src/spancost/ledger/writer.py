@@ -38,6 +38,9 @@ _log = logging.getLogger("spancost")
 
 
 class LedgerWriter:
+    _is_whole: bool
+    """Nothing was lost since the last flush."""
+
     def __init__(self, config: Config) -> None:
         if config.ledger is None:
             raise ConfigError("ledger: the configuration names none")
@@ -99,7 +102,7 @@ class LedgerWriter:
         self._losses: list[dict[str, Any]] = []
         self._given = self._settled = 0
         self._settles_at = 0  # what `_settled` becomes once all that is taken is written
-        self._is_whole: bool = True
+        self._is_whole = True
         self._running: bool = False
         self._hurry = self._backlog = False
         self._prune_at = 0.0
@@ -174,7 +177,9 @@ class LedgerWriter:
                     _log.warning("The ledger %s is being written again", self._database.name)
                 self._said -= {"down"} if is_losing else {"down", "lost"}
         with self._lock:
-            self._taken, self._losses, self._settled = [], [], self._settles_at
+            self._taken, self._losses = [], []
+            if not self._lost:  # or else a flush would return before reports show the loss
+                self._settled = self._settles_at
             self._changed.notify_all()
         return True
 

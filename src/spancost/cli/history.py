@@ -1,0 +1,117 @@
+"""`spancost import`, `spancost reprice` and `spancost prune`: the commands that change a ledger's past."""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING
+
+from spancost.cli import options
+from spancost.cli.sheet import print_sheet
+from spancost.config import Config, load_config
+from spancost.errors import InputError
+
+if TYPE_CHECKING:
+    from spancost.ledger.blocking import BlockingWriter
+
+
+def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    load = commands.add_parser("import", help="add providers' responses and LiteLLM spend logs to a ledger")
+    load.add_argument(
+        "files", metavar="FILE", nargs="+", help="JSON Lines or JSON, gzipped or not; - is standard input"
+    )
+    load.add_argument(
+        "--at", metavar="T", help="the time of responses that state none, in UTC unless it says"
+    )
+    load.add_argument("--model", help="the model of responses that name none")
+    load.add_argument("--provider", help="who billed the responses, if not the model's maker")
+    load.set_defaults(command=_import)
+
+    reprice = commands.add_parser("reprice", help="price a ledger's calls again, and show the difference")
+    what = reprice.add_mutually_exclusive_group()
+    what.add_argument("--apply", action="store_true", help="then store the new prices, all or none")
+    what.add_argument(
+        "--as", dest="as_model", metavar="MODEL", help="show what they would cost on this model"
+    )
+    options.add_choice_of_calls(reprice)
+    options.add_output(reprice)
+    reprice.set_defaults(command=_reprice)
+
+    prune = commands.add_parser("prune", help="remove calls older than retention_days, and keep their totals")
+    prune.set_defaults(command=_prune)
+
+    for command in (load, reprice, prune):
+        options.add_ledger(command)
+
+
+@contextmanager
+def writing_to(location: str | None, config: Config) -> Iterator["BlockingWriter"]:
+    from spancost.ledger.blocking import BlockingWriter
+    from spancost.ledger.database import Database
+    from spancost.ledger.queries import location_of
+    from spancost.prices import PriceBook
+
+    with closing(Database(location_of(location, config))) as database:
+        writer = BlockingWriter(database, PriceBook(config))
+        yield writer
+        writer.flush()
+        known = writer.calls - writer.added
+        _say(f"{database.name}: new calls: {writer.added:,}; already there: {known:,}")
+
+
+def _import(arguments: argparse.Namespace) -> None:
+    from spancost.config.values import parse_moment
+    from spancost.files.logs import LogReader
+    from spancost.files.progress import Progress
+    from spancost.outputs.problems import Problems
+    from spancost.prices import PriceBook
+    from spancost.prices.card import to_ns
+
+    config = load_config(arguments.config)
+    try:
+        at = None if arguments.at is None else to_ns(parse_moment(arguments.at))
+    except ValueError as error:
+        raise InputError(f"--at: {error}") from None
+    book = PriceBook(config)
+    problems = Problems(book)
+    reader = LogReader(book, config.tags, {"model": arguments.model, "provider": arguments.provider}, at)
+    with writing_to(arguments.ledger, config) as writer, closing(Progress()) as progress:
+        for path in arguments.files:
+            for call in reader.calls(path, progress):
+                writer.add_call(call)
+                if problems.is_new(call):
+                    progress.clear()
+                    problems.log(call)
+    if reader.refused:
+        _say(f"failed requests, which cost nothing: {reader.refused:,}")
+
+
+def _reprice(arguments: argparse.Namespace) -> None:
+    from spancost.cli.views import Views
+    from spancost.files.progress import Progress
+
+    chosen = options.chosen_calls(arguments)
+    with options.open_ledger(arguments) as ledger, closing(Progress()) as progress:
+        differences = ledger.reprice(**chosen, as_model=arguments.as_model, progress=progress.repricing)
+        progress.clear()
+        print_sheet(Views(ledger.config.currency).differences(differences), arguments.format)
+        sys.stdout.flush()
+        if arguments.as_model is not None:
+            return
+        if not any(each.changed_calls for each in differences):
+            _say("no price changes")
+        elif arguments.apply:
+            applied = ledger.reprice(**chosen, apply=True, progress=progress.repricing)
+            progress.clear()
+            _say(f"repriced calls: {sum(each.changed_calls for each in applied):,}")
+        else:
+            _say("nothing is changed yet; add --apply to store these prices")
+
+
+def _prune(arguments: argparse.Namespace) -> None:
+    with options.open_ledger(arguments) as ledger:
+        _say(f"pruned hours: {ledger.prune():,}")
+
+
+def _say(message: str) -> None:
+    print(f"spancost: {message}", file=sys.stderr)

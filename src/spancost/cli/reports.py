@@ -1,0 +1,81 @@
+"""`spancost report` and `spancost statement`: who spent what."""
+
+import argparse
+
+from spancost.cli import options
+from spancost.cli.sheet import print_sheet
+from spancost.errors import InputError
+
+_KEYS = (
+    "provider, model, status, tool, agent, service, environment, session, user, run, step, any tag,"
+    " minute, hour, day or month"
+)
+
+
+def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    report = commands.add_parser("report", help="show a ledger's spend by any keys, or its runs")
+    view = report.add_mutually_exclusive_group()
+    view.add_argument("--by", metavar="KEY,...", type=options.key_list, help=f"{_KEYS} (default: model)")
+    view.add_argument("--runs", action="store_true", help="the cost per run, and the dearest runs")
+    view.add_argument("--session", metavar="ID", help="one session, round by round")
+    view.add_argument("--run", metavar="TRACE_ID", help="one run, step by step")
+    report.add_argument("--limit", metavar="N", type=options.positive, help="only the first N rows")
+    options.add_choice_of_calls(report)
+    report.set_defaults(command=_report)
+
+    statement = commands.add_parser("statement", help="a month's spend in whole cents, for charging back")
+    statement.add_argument("month", metavar="MONTH", help="such as 2026-12")
+    statement.add_argument(
+        "--by", metavar="KEY,...", type=options.key_list, default=["team"], help="(default: team)"
+    )
+    statement.add_argument(
+        "--invoice", metavar="FILE", help="show the gap to this CSV of provider, model and amount instead"
+    )
+    statement.set_defaults(command=_statement)
+
+    for command in (report, statement):
+        options.add_output(command)
+        options.add_ledger(command)
+
+
+def _report(arguments: argparse.Namespace) -> None:
+    from spancost.cli.views import Views
+
+    chosen = options.chosen_calls(arguments)
+    is_one = arguments.session is not None or arguments.run is not None
+    if is_one and (any(chosen.values()) or arguments.limit):
+        raise InputError(
+            "--session and --run show all of one, and take no --since, --until, --where or --limit"
+        )
+    with options.open_ledger(arguments) as ledger:
+        views = Views(ledger.config.currency)
+        if arguments.runs:
+            lost = ledger.report(since=arguments.since, until=arguments.until).lost
+            runs = ledger.runs(**chosen, limit=arguments.limit or 10)
+            sheet = views.runs(runs, ledger.run_stats(**chosen), lost)
+        elif arguments.session is not None:
+            sheet = views.rounds(ledger.rounds(arguments.session))
+        elif arguments.run is not None:
+            sheet = views.steps(ledger.steps(arguments.run))
+        else:
+            by = arguments.by or ["model"]
+            sheet = views.report(ledger.report(by, **chosen, limit=arguments.limit), by)
+        if is_one and not sheet.rows:
+            what = f"session {arguments.session!r}" if arguments.run is None else f"run {arguments.run!r}"
+            raise InputError(f"{ledger.database.name}: no traced call belongs to the {what}")
+    print_sheet(sheet, arguments.format)
+
+
+def _statement(arguments: argparse.Namespace) -> None:
+    from spancost.cli.views import Views
+    from spancost.files.invoice import read_invoice
+
+    with options.open_ledger(arguments) as ledger:
+        views = Views(ledger.config.currency)
+        statement = ledger.statement(arguments.month, arguments.by)
+        if arguments.invoice is None:
+            sheet = views.statement(statement, arguments.by)
+        else:
+            invoice = read_invoice(arguments.invoice, ledger.config.currency)
+            sheet = views.gaps(ledger.gaps(arguments.month, invoice), statement)
+    print_sheet(sheet, arguments.format)

@@ -1,0 +1,94 @@
+"""One result as a table, JSON or CSV. In each of them a name from a span stays text."""
+
+import csv
+import io
+import json
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from decimal import Decimal
+from typing import Any, Final, NamedTuple
+
+from spancost.outputs.console import plain_text
+
+FORMATS: Final = ("table", "json", "csv")
+
+Cells = dict[str, Any]
+
+# Also after a semicolon, at which a spreadsheet in much of Europe starts a new cell.
+_FORMULA: Final = re.compile(r"(^|;)(?=[\s\"]*[-=+@\uff0d\uff1d\uff0b\uff20])")
+
+
+class Sheet(NamedTuple):
+    fields: Sequence[str]
+    """Those of every row. JSON and CSV have them all."""
+    shown: Mapping[str, str]
+    """Those that a table has, each with its word for a missing value."""
+    rows: Sequence[Cells]
+    total: Cells | None
+    about: Cells
+    """What JSON has besides."""
+    notes: Sequence[str] = ()
+    """The same for people: below a table, or on standard error beside CSV."""
+
+
+def print_sheet(sheet: Sheet, form: str) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    if form == "json":
+        total = {} if sheet.total is None else {"total": sheet.total}
+        print(json.dumps({**sheet.about, "rows": sheet.rows, **total}, indent=2, default=_exact))
+        return
+    if form == "csv":
+        writer = csv.writer(sys.stdout, lineterminator="\n")
+        writer.writerow(map(_for_spreadsheet, sheet.fields))
+        writer.writerows([_for_spreadsheet(row[field]) for field in sheet.fields] for row in sheet.rows)
+    else:
+        print(*_table(sheet), *([""] if sheet.notes else []), sep="\n")
+    for note in sheet.notes:
+        print(plain_text(note), file=sys.stdout if form == "table" else sys.stderr)
+
+
+def _exact(value: object) -> str:
+    return value.isoformat() if isinstance(value, datetime) else f"{value:f}"
+
+
+def _for_spreadsheet(value: object) -> object:
+    if isinstance(value, str):
+        return _FORMULA.sub(r"\1'", plain_text(value))
+    return _exact(value) if isinstance(value, Decimal | datetime) else value
+
+
+def _table(sheet: Sheet) -> list[str]:
+    rows = list(sheet.rows)
+    if sheet.total is not None:
+        rows.append({next(iter(sheet.shown)): "total", **sheet.total})
+    columns = []
+    for field, missing in sheet.shown.items():
+        values = [row.get(field, "") for row in rows]
+        # As many places as any amount of the column needs, so that the points line up and nothing is rounded.
+        places = max((-int(v.as_tuple().exponent) for v in values if isinstance(v, Decimal)), default=0)
+        cells = [plain_text(field).replace("_", " "), *(_cell(v, missing, max(places, 2)) for v in values)]
+        is_number = any(type(value) in (int, float, Decimal) for value in values)
+        width = max(map(len, cells))
+        columns.append([cell.rjust(width) if is_number else cell.ljust(width) for cell in cells])
+    return ["  ".join(line).rstrip() for line in zip(*columns, strict=True)]
+
+
+def _cell(value: object, missing: str, places: int) -> str:
+    match value:
+        case None:
+            return missing
+        case bool():
+            return "yes" if value else "no"
+        case int():
+            return f"{value:,}"
+        case float():
+            return f"{value:,.2f}"
+        case Decimal():
+            return f"{value:,.{places}f}"
+        case datetime():
+            return f"{value:%Y-%m-%d %H:%M:%S}"
+        case _:
+            return plain_text(str(value))

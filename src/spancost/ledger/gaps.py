@@ -1,0 +1,74 @@
+"""Sets what providers billed beside what the ledger has, by provider and model."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from decimal import Decimal
+from typing import NamedTuple
+
+from spancost.core.usage import Route
+from spancost.ledger.statement import Statement
+from spancost.prices import PriceBook
+from spancost.prices.vendors import spelling
+
+
+class Billed(NamedTuple):
+    provider: str
+    model: str | None
+    """None stands for all of the provider's that no other line names, and for its volume discounts."""
+    amount: Decimal
+
+
+class Gap(NamedTuple):
+    provider: str | None
+    model: str | None
+    billed: Decimal | None
+    """None where the invoice has no such line."""
+    ledger: Decimal | None
+    """None where no call is priced."""
+    calls: int
+    unpriced_calls: int
+
+    @property
+    def gap(self) -> Decimal | None:
+        """How much more was billed than the ledger accounts for."""
+        return None if self.billed is None else self.billed - (self.ledger or 0)
+
+
+def gaps_between(invoice: Iterable[Billed], statement: Statement, book: PriceBook) -> list[Gap]:
+    """`statement` is by provider and model. The widest gap comes first."""
+    booked = [
+        Gap(_text(keys["provider"]), _text(keys["model"]), None, amount, spend.calls, spend.unpriced_calls)
+        for keys, amount, spend in statement.lines
+    ]
+    booked += (Gap(rebate.provider, None, None, rebate.amount, 0, 0) for rebate in statement.discounts)
+    names = {(spelling(each.provider or ""), (each.model or "").lower()): each[:2] for each in booked}
+    providers = {spelling(each.provider): each.provider for each in booked if each.provider}
+
+    billed: defaultdict[tuple[str | None, str | None], Decimal] = defaultdict(Decimal)
+    for provider, model, amount in invoice:
+        provider = spelling(provider) or provider
+        key = names.get((provider, (model or "").lower())) or (providers.get(provider, provider), model)
+        if model and key not in names.values():
+            # An invoice names a model as its provider does, often with a date.
+            match = book.card(Route(provider, model)).match
+            key = (match.provider, match.model) if match.known else key
+        billed[key] += amount
+
+    parts: dict[tuple[str | None, str | None], list[Gap]] = {key: [] for key in billed}
+    for each in booked:
+        is_in_rest = each[:2] not in billed and (each.provider, None) in billed
+        parts.setdefault((each.provider, None) if is_in_rest else each[:2], []).append(each)
+    gaps = [_summed(key, billed.get(key), each) for key, each in parts.items()]
+    return sorted(gaps, key=lambda gap: (gap.gap is None, -abs(gap.gap or Decimal())))
+
+
+def _summed(key: tuple[str | None, str | None], billed: Decimal | None, parts: list[Gap]) -> Gap:
+    known = [part.ledger for part in parts if part.ledger is not None]
+    ledger = sum(known, Decimal("0.00")) if known or not parts else None
+    return Gap(
+        *key, billed, ledger, sum(part.calls for part in parts), sum(part.unpriced_calls for part in parts)
+    )
+
+
+def _text(value: str | int | None) -> str | None:
+    return None if value is None else str(value)

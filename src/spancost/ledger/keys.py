@@ -1,0 +1,77 @@
+"""The keys that reports group and filter by, and where each is stored."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from difflib import get_close_matches
+from typing import Any, Final
+
+from sqlalchemy import ColumnElement, Connection, Table, exists, false, or_, select
+
+from spancost.errors import InputError
+from spancost.ledger.periods import WIDTHS
+from spancost.ledger.row import storable
+from spancost.ledger.schema import FACET_KEYS, calls, facets, tags
+
+Where = Mapping[str, str | int | Sequence[str | int | None] | None]
+"""For each key, its value or any of several. None stands for the calls that have none."""
+
+COLUMNS: Final = {"session": "session_id", "user": "user_id", "run": "run_id", "step": "step"}
+"""The keys that are no part of a facet."""
+
+BUILT_IN: Final = (*COLUMNS, *FACET_KEYS, *WIDTHS)
+TAG: Final = "tag:"
+"""Before a tag whose name means something else."""
+
+
+def is_tag(key: str) -> bool:
+    return key not in BUILT_IN
+
+
+def tag_name(key: str) -> str:
+    return storable(key.removeprefix(TAG))
+
+
+def tags_in(connection: Connection) -> list[str]:
+    return sorted(connection.execute(select(tags.c.name).distinct()).scalars())
+
+
+def check_keys(connection: Connection, keys: Iterable[str], configured: Sequence[str]) -> None:
+    """A misspelt key would otherwise give one unattributed row, and look like an answer."""
+    for key in filter(is_tag, keys):
+        name = tag_name(key)
+        if name not in configured and not connection.scalar(select(exists().where(tags.c.name == name))):
+            known = [*BUILT_IN, *configured, *tags_in(connection)]
+            (nearest,) = get_close_matches(key, known, n=1, cutoff=0)
+            raise InputError(f"no call has the key {key!r}; the nearest is {nearest!r}")
+
+
+def column_of(key: str) -> str:
+    """The column that a table needs to answer for the key."""
+    return COLUMNS.get(key, "facet_id")
+
+
+def conditions(table: Table, where: Where) -> list[ColumnElement[bool]]:
+    return [_condition(table, key, value) for key, value in where.items()]
+
+
+def _condition(table: Table, key: str, wanted: Any) -> ColumnElement[bool]:
+    if key in WIDTHS:
+        raise InputError(f"a period is chosen with 'since' and 'until', not by {key!r}")
+    listed = [wanted] if wanted is None or isinstance(wanted, str | int) else list(wanted)
+    values: list[Any] = [storable(str(value)) for value in listed if value not in (None, "")]
+    or_none = len(values) < len(listed)
+    if key == "step":
+        if not all(value.isdecimal() and len(value) < 10 for value in values):
+            raise InputError(f"a step is a whole number, not {wanted!r}")
+        values = [*map(int, values)]
+    if key in COLUMNS:
+        column = table.c[COLUMNS[key]]
+        has_none = column.is_(None) if table is calls else column == ""
+        return or_(column.in_(values), has_none) if or_none else column.in_(values)
+    value: ColumnElement[Any]
+    if is_tag(key):
+        of_facet = (tags.c.facet_id == facets.c.id, tags.c.name == tag_name(key))
+        value = select(tags.c.value).where(*of_facet).scalar_subquery()
+    else:
+        value = facets.c[key]
+    matching = select(facets.c.id).where(or_(value.in_(values), value.is_(None) if or_none else false()))
+    return table.c.facet_id.in_(matching)

@@ -1,0 +1,151 @@
+"""`spancost import`. Per million tokens, Haiku 4.5 costs $1 in, $0.10 read, $1.25 written and $5 out."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from spancost.cli import main
+from tests.ledger.filling import LONG_ID, call, costs, place, total, write
+
+NOON = 1796904000  # 2026-12-10T12:00Z
+CHAT = {
+    "id": LONG_ID,
+    "created": NOON,
+    "model": "gpt-4o-2024-08-06",
+    "choices": [{"message": {"content": "a secret answer"}}],
+    "usage": {"prompt_tokens": 1000, "completion_tokens": 100},
+}
+MESSAGE = {
+    "id": "msg_01XFDUDYJgAACzvnptvVoYEL",
+    "model": "claude-haiku-4-5",
+    "usage": {"input_tokens": 1000, "output_tokens": 100},
+}
+EMBEDDING = {"model": "text-embedding-3-small", "usage": {"prompt_tokens": 1000, "total_tokens": 1000}}
+SPEND_LOG = {
+    "request_id": LONG_ID,
+    "call_type": "acompletion",
+    "api_key": "88dc28d0f030c55e",
+    "spend": 99.0,
+    "total_tokens": 1100,
+    "prompt_tokens": 1000,
+    "completion_tokens": 100,
+    "startTime": "2026-12-10T12:00:00.250000Z",
+    "endTime": "2026-12-10T12:00:01.750000Z",
+    "model": "anthropic/claude-haiku-4-5",
+    "model_group": "prod-chat",
+    "custom_llm_provider": "anthropic",
+    "api_base": "https://api.anthropic.com/v1/messages",
+    "metadata": {
+        "user_api_key_alias": "ci",
+        "user_api_key_team_alias": "ads",
+        "usage_object": {"cache_read_input_tokens": 500, "cache_creation_input_tokens": 400},
+    },
+    "cache_hit": "None",
+    "request_tags": ["project:atlas", "User-Agent: curl"],
+    "team_id": "7f3c",
+    "end_user": "u-7",
+    "status": "success",
+}
+SPEND = "0.00115"  # 100 x 1 + 500 x 0.10 + 400 x 1.25 + 100 x 5
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def load(*records, more=(), status=0):
+    Path("in.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
+    assert main(["import", "in.jsonl", "--ledger", "a.db", *more]) == status
+
+
+def test_responses_bare_or_with_a_time_and_labels_and_again(capsys):
+    timed = {"timestamp": "2026-12-11T08:00:00Z", "team": "ads", "session": "s-1", "response": MESSAGE}
+    for _ in range(2):
+        load(CHAT, timed, *[{"time": NOON * 1000, **EMBEDDING}] * 2)
+    assert costs("a.db", ["day", "team", "session", "model"]) == {
+        ("2026-12-10", None, None, "gpt-4o"): ("0.0035", 1),
+        ("2026-12-10", None, None, "text-embedding-3-small"): ("0.00004", 2),
+        ("2026-12-11", "ads", "s-1", "claude-haiku-4-5"): ("0.0015", 1),
+    }
+    assert capsys.readouterr().err.endswith("new calls: 0; already there: 4\n")
+    assert b"secret" not in Path("a.db").read_bytes()
+
+
+def test_batch_results_cost_half_and_failed_requests_nothing(capsys):
+    load(
+        {"custom_id": "a", "response": {"status_code": 200, "body": CHAT}, "error": None},
+        {"custom_id": "b", "response": {"status_code": 400, "body": {"error": {"message": "no"}}}},
+        {"custom_id": "c", "result": {"type": "succeeded", "message": MESSAGE}},
+        {"custom_id": "d", "result": {"type": "errored", "error": {"type": "overloaded_error"}}},
+        more=("--at", "2026-12-10"),
+    )
+    assert costs("a.db", "model") == {"gpt-4o": ("0.00175", 1), "claude-haiku-4-5": ("0.00075", 1)}
+    assert "failed requests, which cost nothing: 2" in capsys.readouterr().err
+
+
+def test_a_response_without_a_time_needs_one_and_joins_its_span_whenever_that_was(capsys):
+    load(CHAT, MESSAGE, status=2)
+    assert "in.jsonl: line 2, column 1: this response has no time" in capsys.readouterr().err
+    load(MESSAGE, more=("--at", "2026-12-01"))
+    write("a.db", call(id=MESSAGE["id"], provider="anthropic", model="claude-haiku-4-5"))
+    assert costs("a.db", "day") == {"2026-12-10": ("0.0015", 1)}
+
+
+def test_a_response_that_names_no_model_takes_the_one_given():
+    converse = {"output": {"message": {}}, "usage": {"inputTokens": 1000, "outputTokens": 100}}
+    load(converse, CHAT, more=("--at", "2026-12-01", "--model", "amazon.nova-pro-v1:0"))
+    assert sorted(costs("a.db", "provider").values()) == [("0.00112", 1), ("0.0035", 1)]  # at $0.80 and $3.20
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        SPEND_LOG,
+        [SPEND_LOG],
+        {"data": [SPEND_LOG], "total": 1, "page": 1, "total_pages": 1},
+        {**SPEND_LOG, "startTime": "2026-12-10 12:00:00.25"}
+        | {key: json.dumps(SPEND_LOG[key]) for key in ("metadata", "request_tags")},
+    ],
+    ids=["a line", "an array", "a page", "from the database"],
+)
+def test_a_spend_log_is_priced_from_its_usage(record):
+    load(record)
+    load(SPEND_LOG)
+    by = ["hour", "model", "team", "key", "user", "project"]
+    assert costs("a.db", by) == {
+        ("2026-12-10T12:00+00:00", "claude-haiku-4-5", "ads", "ci", "u-7", "atlas"): (SPEND, 1)
+    }
+
+
+def test_a_spend_log_completes_the_clients_row_and_a_cache_hit_makes_it_free():
+    first, again = (call(id=LONG_ID, model="prod-chat", at=f"2026-12-10T12:00:{at}Z") for at in ("00", "30"))
+    write("a.db", first, again, place(first, tool="search"), place(again))
+    hit = {"request_id": f"{LONG_ID}_cache_hit1796904030.5", "cache_hit": "True"}
+    times = {"startTime": "2026-12-10T12:00:30.2Z", "endTime": "2026-12-10T12:00:30.3Z"}
+    refused = {"request_id": "x", "status": "failure", "total_tokens": 0}
+    load(SPEND_LOG | hit | times, SPEND_LOG, SPEND_LOG | refused)
+    assert costs("a.db", ["tool", "status"]) == {
+        ("search", "priced"): (SPEND, 1),
+        ("final", "free"): ("0", 1),
+    }
+
+
+def test_a_response_without_usage_is_an_unpriced_call():
+    load({**CHAT, "usage": None})
+    assert total("a.db") == (None, 1)
+
+
+@pytest.mark.parametrize(
+    ("record", "message"),
+    [
+        (5, "expected an object"),
+        ({"hello": "world"}, "expected a provider's response with its usage"),
+        ({"resourceSpans": []}, "these are spans; use spancost enrich"),
+        ({**SPEND_LOG, "startTime": "12/10/2026"}, "startTime: expected a date"),
+    ],
+)
+def test_a_record_that_is_no_call_says_where_and_why(capsys, record, message):
+    load(CHAT, record, status=2)
+    assert f"in.jsonl: line 2, column 1: {message}" in capsys.readouterr().err

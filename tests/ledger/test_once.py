@@ -1,0 +1,105 @@
+"""One call is one row."""
+
+from itertools import chain, permutations
+
+import pytest
+
+from spancost.ledger import Ledger
+from tests.ledger.filling import LONG_ID, NO_USAGE, call, costs, end, place, total, write
+
+
+def test_a_call_that_comes_twice_is_one_row(location):
+    made = call()
+    write(location, made, made)
+    write(location, made, place(made, tool="search"), end(made.trace_id))
+    write(location, made, place(made, tool="search"), end(made.trace_id))
+    assert costs(location, "tool") == {"search": ("0.0035", 1)}
+    assert total(location) == ("0.0035", 1)
+
+
+def test_what_is_known_late_moves_the_money_and_leaves_none_behind(location):
+    made = call(user="guess")
+    write(location, made)
+    assert costs(location, ["tool", "team"]) == {(None, None): ("0.0035", 1)}
+    write(location, place(made, 3, "read+search", team="ads", user="u-7", session="s-1"))
+    assert costs(location, ["tool", "team"]) == {("read+search", "ads"): ("0.0035", 1)}
+    assert costs(location, "user") == {"u-7": ("0.0035", 1)}
+    assert costs(location, "session") == {"s-1": ("0.0035", 1)}
+    assert costs(location, "step") == {3: ("0.0035", 1)}
+
+
+@pytest.mark.parametrize("together", [True, False], ids=["in one batch", "one by one"])
+def test_the_gateway_gives_model_and_usage_and_the_client_run_and_tool_in_any_order(location, together):
+    for number, order in enumerate(permutations(range(3)), 1):
+        id = f"{LONG_ID}{number}"
+        client = call(model="prod-chat", id=id, run=number, team="from the client", session="s-1")
+        span = call(id=id, cached=400, source="gateway", at="2026-12-10T12:00:01Z", key={"team": "ads"})
+        log = call(id=id, cached=400, source="gateway_log", key={"key": "ci"})._replace(trace_id=0)
+        told = [[client, place(client, tool="search")], [span, place(span), end(span.trace_id)], [log]]
+        batches = [told[index] for index in order]
+        for batch in [chain(*batches)] if together else batches * 2:
+            write(location, *batch)
+    # 600 x 2.50 + 400 x 1.25 + 100 x 10 = 0.003 each
+    by = ["model", "tool", "team", "key", "session"]
+    assert costs(location, by) == {("gpt-4o", "search", "ads", "ci", "s-1"): ("0.018", 6)}
+    assert total(location) == ("0.018", 6)
+    with Ledger(location) as ledger:
+        assert sorted(int(run.trace_id, 16) for run in ledger.runs(limit=20)) == [1, 2, 3, 4, 5, 6]
+
+
+def test_a_gateways_span_without_an_id_joins_the_clients_in_its_trace(location):
+    write(location, call(run=1, source="gateway"), call(run=2, source="gateway"))
+    write(location, call(run=1, id=LONG_ID))
+    assert total(location) == ("0.007", 2)
+
+
+@pytest.mark.parametrize(
+    ("other", "expected"),
+    [
+        ({}, "0.007"),
+        ({"source": "gateway", "tokens_in": 2000}, "0.0095"),
+        ({"source": "gateway", "tokens_out": 200}, "0.008"),
+        ({"source": "gateway", "at": "2026-12-10T12:05:00Z"}, "0.007"),
+    ],
+    ids=["another client", "other input", "other output", "five minutes later"],
+)
+@pytest.mark.parametrize("id", ["chatcmpl-7", LONG_ID])
+def test_an_equal_id_alone_proves_nothing(location, id, other, expected):
+    write(location, call(id=id))
+    write(location, call(id=id, **other))
+    assert total(location) == (expected, 2)
+
+
+def test_equal_calls_pair_off(location):
+    write(location, *(call(id="chatcmpl-7") for _ in range(3)))
+    write(location, *(call(id="chatcmpl-7", source="gateway") for _ in range(4)))
+    assert total(location) == ("0.014", 4)
+
+
+def test_a_proxy_that_traces_its_own_client_does_not_double_the_call(location):
+    write(location, call(id=LONG_ID, seconds=1, service="proxy"))
+    write(location, call(id=LONG_ID, seconds=2, service="app"))
+    assert total(location) == ("0.0035", 1)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_row_with_usage_replaces_one_of_its_id_without(location, order):
+    for made in [call(0, 0, id="resp_1", problem=NO_USAGE), call(id="resp_1")][::order]:
+        write(location, made)
+    assert costs(location, "status") == {"priced": ("0.0035", 1)}
+
+
+def test_a_call_keeps_the_price_that_an_earlier_stage_gave_it(location):
+    made = call()
+    earlier = made.price._replace(provider="", model="", cost=10**9, tiers=(10**9, 0, 0, 0, 0))
+    write(location, made._replace(price=earlier, priced_earlier=True))
+    assert costs(location, ["provider", "model"]) == {("openai", "gpt-4o"): ("0.001", 1)}
+
+
+def test_the_top_root_names_a_run_whichever_process_ends_first(location):
+    for run, order in ((1, 1), (2, -1)):
+        for each in [end(run, "top", failed=True), end(run, "remote", is_top=False)][::order]:
+            write(location, each)
+        write(location, call(run=run))
+    with Ledger(location) as ledger:
+        assert [(run.name, run.failed) for run in ledger.runs()] == [("top", True)] * 2

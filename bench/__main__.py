@@ -8,7 +8,7 @@ from importlib.metadata import version
 
 logging.disable(logging.WARNING)
 print(f"Python {platform.python_version()}, opentelemetry-sdk {version('opentelemetry-sdk')}")
-for name in sys.argv[1:] or ("processor", "dialects", "scale", "budgets", "files"):
+for name in sys.argv[1:] or ("processor", "dialects", "scale", "budgets", "files", "ledger_writes", "ledger"):
     module = import_module(f"bench.{name}")
     print(f"\n{module.__doc__.splitlines()[0]}")
     for label, ratio, target in module.measure():

@@ -101,6 +101,7 @@ def test_a_statement_with_its_discount(ledger, spancost, tmp_path):
     [
         "provider,model,amount\nopenai,gpt-4o,1234.50\n",
         '\ufeffDecember\r\n\r\nModel,Vendor,Cost (USD)\r\ngpt-4o,OpenAI,"$1,234.50"\r\nTotal,,1234.50\r\n',
+        "provider,model,amount\nopenai,gpt-4o,1234.50\nopenai,Total,1234.50\nanthropic,Total,7\n",
         "provider;model;amount\nopenai;gpt-4o;1.234,50 $\n;;\n",
         "provider\tmodel\tamount\nopenai\tgpt-4o\t1300\nopenai\tgpt-4o-2024-08-06\t(65.50)\n",
     ],
@@ -114,6 +115,7 @@ def test_an_invoice_as_people_save_it(ledger, spancost, tmp_path, text):
         "0.01",
         "1234.49",
     ]
+    assert gaps["total"]["billed"] == ("1241.50" if "anthropic" in text else "1234.50")
 
 
 @pytest.mark.parametrize(

@@ -68,6 +68,21 @@ def test_calls_wait_while_the_database_is_locked(location, caplog, monkeypatch):
     assert len(caplog.messages) == 2
 
 
+def test_calls_wait_while_the_disk_is_full(tmp_path):
+    resource = pytest.importorskip("resource")
+    limits, location = resource.getrlimit(resource.RLIMIT_FSIZE), str(tmp_path / "costs.db")
+    with writing(location) as ledger:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, limits[1]))
+        try:
+            for _ in range(500):
+                ledger.add_call(call())
+            assert not ledger.flush(0.5)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        assert ledger.flush(10)
+    assert total(location) == ("1.75", 500)
+
+
 def test_what_overflows_the_queue_is_counted_logged_and_reported(location, caplog, monkeypatch):
     monkeypatch.setattr(writer, "MOST_WAITING", 3)
     monkeypatch.setattr(writer, "INTERVAL", 60)

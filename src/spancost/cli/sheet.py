@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from decimal import Decimal
 from typing import Any, Final, NamedTuple
+from unicodedata import combining, east_asian_width
 
 from spancost.outputs.console import plain_text
 
@@ -71,9 +72,17 @@ def _table(sheet: Sheet) -> list[str]:
         places = max((-int(v.as_tuple().exponent) for v in values if isinstance(v, Decimal)), default=0)
         cells = [plain_text(field).replace("_", " "), *(_cell(v, missing, max(places, 2)) for v in values)]
         is_number = any(type(value) in (int, float, Decimal) for value in values)
-        width = max(map(len, cells))
-        columns.append([cell.rjust(width) if is_number else cell.ljust(width) for cell in cells])
+        widest = max(widths := [*map(_width, cells)])
+        padded = zip(cells, (" " * (widest - width) for width in widths), strict=True)
+        columns.append([pad + cell if is_number else cell + pad for cell, pad in padded])
     return ["  ".join(line).rstrip() for line in zip(*columns, strict=True)]
+
+
+def _width(text: str) -> int:
+    """In a terminal's cells."""
+    if text.isascii():
+        return len(text)
+    return sum(1 + (east_asian_width(each) in "WF") for each in text if not combining(each))
 
 
 def _cell(value: object, missing: str, places: int) -> str:

@@ -38,7 +38,7 @@ def read_invoice(path: str, currency: Currency) -> list[Billed]:
         billed = []
         for line, cells in _rows(text, delimiter):
             row = {name: cells[index] if index < len(cells) else "" for name, index in columns.items()}
-            is_total = any(_TOTAL.fullmatch(cell) for cell in cells)
+            is_total = any(map(_TOTAL.fullmatch, [row["provider"]] if row["provider"] else cells))
             if line <= header_line[0] or cells == header_line[1] or is_total or not any(row.values()):
                 continue
             if any(cells[len(header_line[1]) :]):
@@ -57,7 +57,10 @@ def read_invoice(path: str, currency: Currency) -> list[Billed]:
             billed.append(Billed(row["provider"], row.get("model") or None, amount * rate))
     except (ValueError, csv.Error) as error:
         raise InputError(f"{label_of(path)}: {f'line {line}: ' if line else ''}{error}") from None
-    return billed
+    # A provider's total repeats its other lines, and counts only where it has none.
+    itemized = [each for each in billed if not _TOTAL.fullmatch(each.model or "")]
+    providers = {each.provider.lower() for each in itemized}
+    return itemized + [each._replace(model=None) for each in billed if each.provider.lower() not in providers]
 
 
 def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from datetime import datetime
 from decimal import Decimal
+from fractions import Fraction
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -13,9 +14,9 @@ from spancost.core.call import CHARGE
 from spancost.ledger.keys import Where, conditions
 from spancost.ledger.periods import Period, moment_of
 from spancost.ledger.row import Row
-from spancost.ledger.schema import calls, run_ends, run_totals
+from spancost.ledger.schema import MICRO, calls, run_ends, run_totals
 from spancost.ledger.store import rows_from
-from spancost.ledger.sums import Spend, cost_in_micros, summed, to_decimal
+from spancost.ledger.sums import Spend, cost_halves, cost_in_micros, summed, to_decimal
 
 
 class Run(NamedTuple):
@@ -63,35 +64,34 @@ class Step(NamedTuple):
 
 def run_stats(connection: Connection, period: Period, where: Where) -> RunStats:
     chosen = _chosen(period, where)
-    is_whole = run_totals.c.unpriced_calls == 0
-
-    def total(*more: ColumnElement[bool]) -> tuple[int, Spend]:
-        query = select(func.count().label("runs"), *summed(run_totals)).where(*chosen, *more)
-        record = connection.execute(query).mappings().one()
-        return record["runs"], Spend.of(record)
+    micros, picos = cost_halves(run_totals.c)
+    query = select(micros, picos, run_totals.c.calls, run_totals.c.unpriced_calls).where(*chosen)
+    costs: list[int] = []
+    runs = all_calls = 0
+    # One pass and a sort here are several times as fast as having the database sort for each percentile.
+    for micro, pico, count, unpriced in connection.execute(query.execution_options(yield_per=10_000)):
+        runs += 1
+        all_calls += count
+        if not unpriced:
+            costs.append(micro * MICRO + pico)
+    costs.sort()
 
     def percentile(percent: int) -> Decimal | None:
-        """By nearest rank, so it is what some run really cost. Counting from the top sorts fewer rows."""
-        ranked = (
-            select(run_totals.c.run_id).where(*chosen, is_whole).order_by(cost_in_micros(run_totals.c).desc())
-        )
-        run_id = connection.scalar(ranked.offset(whole - math.ceil(whole * percent / 100)).limit(1))
-        run = connection.execute(select(run_totals).where(run_totals.c.run_id == run_id)).mappings().one()
-        return Spend.of(run).cost
+        """By nearest rank, so it is what some run really cost."""
+        return to_decimal(costs[math.ceil(len(costs) * percent / 100) - 1]) if costs else None
 
-    whole, priced = total(is_whole)
-    incomplete, rest = total(~is_whole)
-    failed_runs, failed = total(run_totals.c.run_id.in_(select(run_ends.c.run_id).where(run_ends.c.failed)))
-    runs = whole + incomplete
+    has_failed = run_totals.c.run_id.in_(select(run_ends.c.run_id).where(run_ends.c.failed))
+    of_failed = select(func.count().label("runs"), *summed(run_totals)).where(*chosen, has_failed)
+    failed = connection.execute(of_failed).mappings().one()
     return RunStats(
         runs,
-        incomplete,
-        to_decimal((2 * (priced.money or 0) + whole) // (2 * whole)) if whole else None,
-        percentile(50) if whole else None,
-        percentile(95) if whole else None,
-        (priced.calls + rest.calls) / runs if runs else None,
-        failed_runs,
-        failed,
+        runs - len(costs),
+        to_decimal(round(Fraction(sum(costs), len(costs)))) if costs else None,
+        percentile(50),
+        percentile(95),
+        all_calls / runs if runs else None,
+        failed["runs"],
+        Spend.of(failed),
     )
 
 

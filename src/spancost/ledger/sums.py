@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Context, Decimal
+from functools import reduce
+from operator import add
 from typing import Any, Final, Self
 
 from sqlalchemy import BigInteger, ColumnElement, FromClause, Label, func, literal_column
@@ -33,11 +35,16 @@ def summed(source: FromClause) -> list[Label[Any]]:
     return [column.label(name) for column, name in zip(sums, MEASURES, strict=True)]
 
 
-def cost_in_micros(sums: Mapping[str, ColumnElement[Any]] | Any) -> ColumnElement[Any]:
+def cost_halves(sums: Any) -> list[ColumnElement[Any]]:
+    """The two columns of the sum of all tiers. `sums` has `MEASURES` by name."""
+    names = zip(*(sum_columns(f"{tier}_cost") for tier in TIERS), strict=True)
+    return [reduce(add, (sums[name] for name in half)) for half in names]
+
+
+def cost_in_micros(sums: Any) -> ColumnElement[Any]:
     """To sort by. It is a float, so the order is approximate past 15 digits."""
-    halves = [sum_columns(f"{tier}_cost") for tier in TIERS]
-    parts = [sums[micro] + sums[pico] * literal_column("1e-6") for micro, pico in halves]
-    return sum(parts[1:], parts[0])
+    micro, pico = cost_halves(sums)
+    return micro + pico * literal_column("1e-6")
 
 
 def money_in(record: Mapping[Any, Any], amount: str) -> int:

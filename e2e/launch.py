@@ -60,7 +60,7 @@ def launch(setups: str, *tasks: str, within: str = CURRENT, **variables: str) ->
         process = subprocess.run(
             [*environment(within).command, setups, *tasks],
             cwd=home,
-            env=_variables(provider.url, backend.url, home) | variables,
+            env=variables_for(provider.url, backend.url, home) | variables,
             capture_output=True,
             encoding="utf-8",
             timeout=300,
@@ -70,7 +70,7 @@ def launch(setups: str, *tasks: str, within: str = CURRENT, **variables: str) ->
     return Outcome(provider, backend, process.stderr)
 
 
-def _variables(provider: str, backend: str, home: str) -> dict[str, str]:
+def variables_for(provider: str, backend: str, home: str) -> dict[str, str]:
     """Built from nothing, so that the developer's own keys and endpoints cannot reach the application."""
     return {
         **{name: os.environ[name] for name in _INHERITED if name in os.environ},

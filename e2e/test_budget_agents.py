@@ -8,24 +8,25 @@ import pytest
 from e2e.amounts import CLAUDE, OPENAI, assert_billed
 from e2e.backend import Backend
 from e2e.environments import CURRENT, PROJECT, environment
-from e2e.launch import _variables, launch
+from e2e.launch import launch, variables_for
 from e2e.provider import Provider
 
 CONFIG = """
 budgets:
   - {name: run, per: run, limit: 0.02, action: stop}
-  - {name: session, per: session, limit: 0.005, action: stop}
+  - {name: session, per: session, limit: 0.012, action: stop}
 """
 
-# A call costs 0.0031. A check lets the seventh cross 0.02, and the second cross 0.005. The guard reserves
-# a little over 0.008, which fits after three calls and not after four.
+# A call costs 0.0031. A check lets the seventh cross 0.02, and the fourth cross 0.012. The guard reserves
+# a little over 0.008, which fits under 0.02 four times, and under 0.012 twice.
 STOPS_AFTER = {
     "runaway.graph openai callback": OPENAI * 7,
     "runaway.graph openai callback async": OPENAI * 7,
     "runaway.graph openai callback rootless": OPENAI * 7,
-    "runaway.graph openai callback session": OPENAI * 2,
+    "runaway.graph openai callback session": OPENAI * 4,
     "runaway.graph openai guard": OPENAI * 4,
     "runaway.graph openai guard rootless": OPENAI * 4,
+    "runaway.graph openai guard session": OPENAI * 2,
     "runaway.tools openai callback": OPENAI,
     "runaway.tools openai guard": OPENAI,
     "runaway.claude anthropic": CLAUDE * 3,  # it reserves about 0.0065, and a call costs 0.00525
@@ -34,7 +35,7 @@ STOPS_AFTER = {
 
 @pytest.fixture(
     scope="module",
-    params=["sdk openinference_langchain", "phoenix openinference_langchain openinference_openai"],
+    params=["sdk openinference_langchain", "phoenix"],
 )
 def outcome(request, tmp_path_factory):
     config = tmp_path_factory.mktemp("budgets") / "spancost.yaml"
@@ -53,7 +54,7 @@ def test_no_retry_fallback_or_error_handler_spends_after_a_refusal(outcome, task
 def test_an_example_stops_under_its_cap(name, tmp_path):
     command = environment(CURRENT).command[0], PROJECT / f"examples/budgets/{name}.py"
     with Provider() as provider, Backend() as backend:
-        variables = _variables(provider.url, backend.url, str(tmp_path))
+        variables = variables_for(provider.url, backend.url, str(tmp_path))
         result = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=300)
     # 0.0434 is the first multiple of 0.0031 that leaves no room for 0.008 under 0.05.
     assert result.stdout == "polish stopped after 14 calls, at $0.0434\n", result.stderr

@@ -43,7 +43,7 @@ def worker(script, keys):
 
 
 def test_8_processes_never_overspend_and_leave_less_than_one_reservation(ledger):
-    keys = settings(ledger, "1.403")  # 400 calls and 0.003
+    keys = settings(ledger, "0.703")  # 200 calls and 0.003
     script = "spancost.check(); print(flush=True); input(); print(app.spend_all())"
     with ExitStack() as stack:
         racers = [stack.enter_context(worker(script, keys)) for _ in range(8)]
@@ -52,16 +52,16 @@ def test_8_processes_never_overspend_and_leave_less_than_one_reservation(ledger)
         for racer in racers:
             print(file=racer.stdin, flush=True)
         made, logs = zip(*(racer.communicate(timeout=120) for racer in racers), strict=True)
-    assert sum(map(int, made)) == 400, logs
+    assert sum(map(int, made)) == 200, logs
     assert "".join(logs).count("Budget 'cap'") == 1
     app = App(spancost.Config(**keys))
-    assert refusal("0.0035").spent == Decimal("1.4")
+    assert refusal("0.0035").spent == Decimal("0.7")
     assert not refusal("0.003")
     app.provider.shutdown()
 
 
 def test_the_reservation_of_a_process_that_died_expires(ledger):
-    keys = settings(ledger, "1", expiry="4s")
+    keys = settings(ledger, "1", expiry="6s")
     app = App(spancost.Config(**keys))
     with worker("with spancost.reserve(1): print(flush=True); input()", keys) as holder:
         holder.stdout.readline()

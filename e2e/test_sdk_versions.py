@@ -8,7 +8,14 @@ import pytest
 
 from e2e.environments import PROJECT, uv
 
-TESTS = ("tests/core", "tests/live", "tests/outputs", "tests/test_promises.py", "tests/test_corpus.py")
+TESTS = (
+    "tests/budgets",
+    "tests/core",
+    "tests/live",
+    "tests/outputs",
+    "tests/test_promises.py",
+    "tests/test_corpus.py",
+)
 
 
 @pytest.mark.parametrize("version", ["1.27.0", "1.40.0"])

@@ -13,7 +13,7 @@ class BudgetCallback(BaseCallbackHandler):
     raise_error = True  # LangChain swallows the exception otherwise
     run_inline = True  # in the caller's context, where its run and its labels are
 
-    def on_llm_start(self, *args: Any, **kwargs: Any) -> None:
-        Gate().admit(0, final=True)
+    def on_llm_start(self, *args: Any, metadata: dict[str, Any] | None = None, **kwargs: Any) -> None:
+        Gate(metadata).admit(0, final=True)
 
     on_chat_model_start = on_tool_start = on_llm_start

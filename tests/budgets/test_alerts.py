@@ -1,6 +1,7 @@
 import json
 import logging
 import threading
+import urllib.request
 
 import pytest
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
@@ -119,6 +120,21 @@ def test_a_failed_webhook_fails_the_flush_and_its_url_is_in_no_log(start, hook, 
     assert len(hook.got) == tries
     assert f"it answered {status}" in caplog.text
     assert "T0KEN" not in caplog.text
+
+
+def test_http_instrumentors_are_told_to_make_no_span_for_the_webhook(start, hook, monkeypatch):
+    is_on = pytest.importorskip("opentelemetry.instrumentation.utils").is_http_instrumentation_enabled
+    traced, send = [], urllib.request.OpenerDirector.open
+
+    def instrumented(*args, **kwargs):
+        traced.append(is_on())
+        return send(*args, **kwargs)
+
+    monkeypatch.setattr(urllib.request.OpenerDirector, "open", instrumented)
+    app = start({"limit": "0.001"}, webhook=hook.url)
+    app.call()
+    assert app.provider.force_flush()
+    assert traced == [False]
 
 
 def test_the_url_is_in_no_error_and_no_repr():

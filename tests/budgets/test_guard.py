@@ -5,6 +5,7 @@ import gc
 import gzip
 import json
 import os
+import ssl
 import threading
 from contextlib import suppress
 
@@ -24,6 +25,8 @@ CHAT = {"model": "o3-2025-04-16", "messages": MESSAGES, "max_completion_tokens":
 USAGE = {"stream_options": {"include_usage": True}}
 RESPONSE = {"model": "o3-2025-04-16", "input": "Hello", "max_output_tokens": 1000}
 CLAUDE = {"model": "claude-sonnet-4-5-20250929", "messages": MESSAGES, "max_tokens": 1000}
+
+NO_AUTHORITIES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # loading them takes longer than a test does
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 
@@ -60,7 +63,7 @@ def provider(monkeypatch):
 def connect(provider):
     def connect(kind, transport=None):
         http = (httpx.AsyncClient if "Async" in kind.__name__ else httpx.Client)(
-            trust_env=False, transport=transport
+            trust_env=False, transport=transport, verify=NO_AUTHORITIES
         )
         url = provider.url + "/v1" * ("OpenAI" in kind.__name__)
         return spancost.guard(kind(base_url=url, api_key="none", http_client=http))

@@ -1,6 +1,7 @@
 """Whose a call is. For each label the first of these wins:
 
-a gateway's virtual key, `spancost.scope`, the call's span, its nearest ancestor, baggage, the resource.
+a gateway's virtual key, `spancost.scope`, the call's span, its nearest ancestor, baggage or LangChain's
+metadata, the resource.
 """
 
 import re
@@ -95,6 +96,11 @@ class Labeller:
             key: attributes[key] for key in tuple(attributes) if key in self._kept or key.startswith(_OURS)
         }
 
+    def from_metadata(self, metadata: Mapping[str, Any]) -> dict[str, str]:
+        """The attributes for a span that starts where a framework has this metadata."""
+        spelled = {f"{_METADATA[0]}{key}": value for key, value in metadata.items()}
+        return {names.METADATA + label: value for label, _, value in reversed([*self._read(spelled)])}
+
     def labels(self, spans: Sequence[Node], resource: Mapping[str, Any]) -> Labels:
         """For a call that `spans` describe, the one that carries it first."""
         scoped: dict[str, str] = {}
@@ -105,10 +111,8 @@ class Labeller:
             attributes = node.attributes.copy()  # an open span may be written to meanwhile
             for key in attributes:
                 if key.startswith(_OURS) and (value := _text(attributes[key])):
-                    where, prefix = (
-                        (scoped, names.SCOPE) if key.startswith(names.SCOPE) else (carried, names.BAGGAGE)
-                    )
-                    where.setdefault(key.removeprefix(prefix), value)
+                    where = scoped if key.startswith(names.SCOPE) else carried
+                    where.setdefault(key.split(".", 2)[2], value)
             for label, key, value in self._read(attributes):
                 if key == _CONVERSATION and node.library.dialect.invents_session and _UUID.fullmatch(value):
                     made_up = value  # each sub-agent makes up its own, so the outermost is the run's
@@ -130,7 +134,7 @@ class Labeller:
                 yield self._ranks[key][1], key, value
 
 
-_OURS: Final = (names.SCOPE, names.BAGGAGE)
+_OURS: Final = (names.SCOPE, names.BAGGAGE, names.METADATA)
 
 
 def key_labels(attributes: Mapping[str, Any]) -> Labels:

@@ -23,9 +23,10 @@ TOTAL_COMPLETE: Final = "spancost.total.complete"
 TOTAL_TIER: Final = tuple(f"spancost.total.tier.{tier}" for tier in TIERS)
 CURRENCY: Final = "spancost.currency"
 
-# What `scope`, listed baggage and `charge` put on a span as it starts, for any stage to read.
+# What `scope`, listed baggage, metadata and `charge` put on a span as it starts, for any stage to read.
 SCOPE: Final = "spancost.scope."
 BAGGAGE: Final = "spancost.baggage."
+METADATA: Final = "spancost.metadata."
 CHARGE_NAME: Final = "spancost.charge.name"
 CHARGE_USD: Final = "spancost.charge.usd"
 RUN_NAME: Final = "gen_ai.workflow.name"

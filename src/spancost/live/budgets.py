@@ -11,6 +11,7 @@ from spancost.budgets.spending import Spending
 from spancost.config import Config
 from spancost.core import names
 from spancost.core.call import Call
+from spancost.live import runnables
 from spancost.live.internals.interceptor import Interceptor, node_of
 from spancost.live.internals.node import LiveSpan
 from spancost.outputs.metrics import BUDGET_NAME
@@ -42,6 +43,8 @@ class LiveBudgets:
                 self.spending.add_to_session(session, totals.cost, totals.calls, totals.unpriced)
 
     def _start(self, node: LiveSpan) -> None:
+        if (metadata := runnables.metadata()) and self._runs.labeller:
+            node.attributes.update(self._runs.labeller.from_metadata(metadata))
         # A library may name a parent other than the current span, and the budgets of both apply.
         frame = frame_in(context.get_current(), node_of(trace.get_current_span(), unfold=False))
         frame = inner(frame, getattr(node.parent, "frame", None))

@@ -104,7 +104,7 @@ class Exchange:
             self._outcome = reply, error
             if (node := self.gate.call_span) is None or node.before_end != self._settle:
                 self._record()
-        self.gate.finish(may_be_billed=True)
+        self.gate.finish(may_be_billed=not self._is_traced)
 
     def _settle(self) -> None:
         """The instrumentor's span is ending, or has moved on to another request."""
@@ -113,7 +113,9 @@ class Exchange:
         if node.ended is not None:
             with _harmless():
                 self._is_traced = (seen := read(node, CALL)) is not None and seen.quality == FULL
-        if not self._is_traced:
+        if self._is_traced:
+            self.gate.trust_call_span()
+        else:
             self._record()
         if node.ended is None:
             self.gate.leave_call_span()

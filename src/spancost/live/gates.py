@@ -2,10 +2,11 @@
 
 import logging
 import re
+from collections.abc import Mapping
 from functools import cache
 from typing import Any, Final
 
-from opentelemetry import context
+from opentelemetry import context, trace
 
 from spancost.budgets.accounts import Accounts
 from spancost.budgets.money import Given, parse_amount, to_money
@@ -79,20 +80,20 @@ class reserve:
 class Gate:
     """One request to spend, from where the calling code is as it is made."""
 
-    def __init__(self) -> None:
+    def __init__(self, metadata: Mapping[str, Any] | None = None) -> None:
         self.span, self.processor = locate()
         self.accounts: Accounts | None = None
         self._context = context.get_current()
         self._reservation: Reservation | None = None
         self._frame: Frame | None = None
-        node = node_at(self.span, self.processor)
+        node = node_at(trace.get_current_span(), self.processor)
         self.call_span = node if node and node.state == OPEN and node.likely_role() == CALL else None
         """An instrumentor's span for the call itself, which began before the gate was reached."""
         if self.processor is None:
             _say_no_processor()
         elif self.processor.budgets is not None:
             self.accounts = self.processor.budgets.accounts
-            self._asker = asker_at(self.span, self.processor, self.accounts.needs_labels)
+            self._asker = asker_at(self.span, self.processor, self.accounts.needs_labels, metadata)
 
     def admit(self, money: int, final: bool = False, unbounded: str | None = None) -> None:
         if self.accounts is None:
@@ -128,6 +129,11 @@ class Gate:
         except asyncio.CancelledError:
             admitted.add_done_callback(give_back)
             raise
+
+    def trust_call_span(self) -> None:
+        """The span has the call's usage, so its cost is counted, though perhaps on another trace's span."""
+        if self._reservation is not None:
+            self._reservation.may_be_billed = False
 
     def leave_call_span(self) -> None:
         """The span will describe another request than this one."""

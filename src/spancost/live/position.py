@@ -1,6 +1,7 @@
 """Where the calling code is: in which span, under which processor, and with which labels."""
 
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, Final
 
@@ -11,7 +12,7 @@ from spancost.core.call import NO_LABELS
 from spancost.core.labels import lineage
 from spancost.core.library import library_of
 from spancost.core.node import OPEN, Node
-from spancost.live import lifecycle, scope
+from spancost.live import lifecycle, runnables, scope
 from spancost.live.budgets import frame_in
 from spancost.live.internals.interceptor import interceptor_of, node_of
 from spancost.live.internals.node import LiveSpan
@@ -19,11 +20,12 @@ from spancost.live.processor import CostSpanProcessor
 from spancost.live.run import tracer_provider
 
 _OPENINFERENCE: Final = "openinference.instrumentation.langchain"
+(_SPAN,) = trace.set_span_in_context(trace.INVALID_SPAN, context.Context())  # the key of the current span
 
 
 def locate() -> tuple[trace.Span, CostSpanProcessor | None]:
     span = trace.get_current_span()
-    if _OPENINFERENCE in sys.modules:
+    if _OPENINFERENCE in sys.modules and runnables.config():
         span = _in_langchain(span)
     return span, interceptor_of(span) or lifecycle.newest()
 
@@ -41,14 +43,23 @@ def node_at(span: trace.Span, processor: CostSpanProcessor | None) -> LiveSpan |
     return found if isinstance(found, LiveSpan) else None
 
 
-def asker_at(span: trace.Span, processor: CostSpanProcessor, with_labels: bool) -> Asker:
+def asker_at(
+    span: trace.Span,
+    processor: CostSpanProcessor,
+    with_labels: bool,
+    metadata: Mapping[str, Any] | None = None,
+) -> Asker:
     """As a call that started here would be."""
+    metadata = metadata or runnables.metadata()
     current, node = context.get_current(), node_at(span, processor)
     labels, read, copies = NO_LABELS, [], []
     if with_labels and processor.runs.labeller:
-        if (before := _asked(node, current)) and before.labels is not NO_LABELS:
+        if not metadata and (before := _asked(node, current)) and before.labels is not NO_LABELS:
             return before._replace(frame=frame_in(current, node))
-        call = Node(0, 0, library_of("", None), scope.inherited(None, processor.config.baggage))
+        own = processor.runs.labeller.from_metadata(metadata or {}) | scope.inherited(
+            None, processor.config.baggage
+        )
+        call = Node(0, 0, library_of("", None), own)
         call.parent, call.root = node, (node.root or node) if node else call
         read = [above.attributes for above in lineage((call,))]
         copies = [attributes.copy() for attributes in read]
@@ -57,7 +68,7 @@ def asker_at(span: trace.Span, processor: CostSpanProcessor, with_labels: bool) 
     asker = Asker(
         node.run.trace_id if node else span.get_span_context().trace_id, labels, frame_in(current, node)
     )
-    if node is not None and node.state == OPEN:
+    if node is not None and node.state == OPEN and not metadata:
         node.asked = current, read, copies, asker
     return asker
 
@@ -65,8 +76,8 @@ def asker_at(span: trace.Span, processor: CostSpanProcessor, with_labels: bool) 
 def is_plainly_open() -> bool:
     """A check's short way, for a loop that asks again from the same place. False says nothing."""
     current = context.get_current()
-    node: Any = node_of(trace.get_current_span(current), False)
-    asker = None if _OPENINFERENCE in sys.modules else _asked(node, current)
+    node: Any = node_of(current.get(_SPAN), False)
+    asker = None if runnables.MODULE in sys.modules and runnables.config() else _asked(node, current)
     return asker is not None and node.interceptor.budgets.accounts.is_plainly_open(asker)
 
 
@@ -83,4 +94,5 @@ def _in_langchain(current: trace.Span) -> trace.Span:
     with suppress(Exception):
         span = sys.modules[_OPENINFERENCE].get_current_span()
     ours, theirs = node_of(current), node_of(span)
-    return span if theirs is not None and (ours is None or theirs.start > ours.start) else current
+    is_nearer = theirs is not None and (ours is None or ours.run.stray or theirs.start > ours.start)
+    return span if is_nearer else current

@@ -235,3 +235,19 @@ def test_a_huge_name_is_unknown_and_is_not_kept():
     assert found.status == "unknown_model"
     assert len(found.model) <= 300
     assert sys.getrefcount(name) == references
+
+
+@pytest.mark.parametrize(
+    ("provider", "model", "address", "status"),
+    [
+        ("openai", "deepseek-r1", "localhost", "assumed"),
+        ("openai", "gpt-oss-120b", "llm.internal", "assumed"),
+        ("openai", "gpt-4o", "localhost", "priced"),
+        ("deepseek", "deepseek-r1", "localhost", "priced"),
+        ("openai", "deepseek-r1", "api.deepseek.com", "priced"),
+        ("openai", "deepseek-r1", None, "priced"),
+    ],
+)
+def test_published_weights_on_an_unknown_host_are_priced_on_an_assumption(provider, model, address, status):
+    route = Route(provider, model, address=address)
+    assert PriceBook(Config()).price(route, Usage(1000, 100), 1_798_000_000 * 10**9).status == status

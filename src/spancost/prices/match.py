@@ -106,6 +106,11 @@ class Matcher:
             own_names += bare, bare.partition(":")[0]
         elif (found := _in_catalog(sellers, forms)) and not _free_elsewhere(to, *found[:2]):
             provider, listed, borrowing = found
+            if not borrowing and vendors.may_run_its_own(to, provider, listed.id):
+                borrowing = (
+                    "the host is not known and may run this model itself, so its maker's rates are a guess; "
+                    "list the host under self_hosted, or give it a price"
+                )
             own_names += listed_names(provider, forms[-1], listed)
         own_names = [form for each in own_names for form in (f"{provider}/{each}", each)]
         # A label such as `openai` no longer names a call that the catalog prices under another vendor.

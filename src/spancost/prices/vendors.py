@@ -76,6 +76,7 @@ _TRANSPORTS = {
     "gpt5_series",
     "vercel_ai_gateway",
 }
+_PUBLISH_WEIGHTS = frozenset({"cohere", "deepseek", "minimax", "mistral", "moonshotai", "zhipuai"})
 _OLLAMA_PORT = 11434
 # Providers have dots too, as in `azure.ai.openai` and `x.ai`, so a host is told by how it ends.
 _HOST = re.compile(
@@ -195,6 +196,15 @@ def is_guess(to: Destination, vendor: str) -> bool:
     """Whether only the model's name points to this maker, and the span points elsewhere."""
     elsewhere = bool(to.host) or to.label in catalog.PROVIDERS
     return elsewhere and _makes_models(vendor) and vendor not in (to.vendor, to.label)
+
+
+def may_run_its_own(to: Destination, vendor: str, model: str) -> bool:
+    """Whether an unknown host may serve the model from published weights, and not by calling its maker."""
+    if not to.host or to.vendor:
+        return False
+    if vendor == "openai":
+        return model.startswith("gpt-oss")
+    return vendor in _PUBLISH_WEIGHTS and is_guess(to, vendor)
 
 
 def _prefix_vendor(name: str) -> str | None:

@@ -7,6 +7,7 @@ from typing import Any, Final, NamedTuple
 from pydantic.alias_generators import to_camel
 
 from spancost.core.keys import RECORDED_DETAILS
+from spancost.core.values import IMPOSSIBLE, coerce
 from spancost.prices.catalog import PROVIDERS
 
 
@@ -37,6 +38,19 @@ _KEYS: Final = {
     "output_reasoning_tokens": "gen_ai.usage.reasoning.output_tokens",
     **RECORDED_DETAILS,
 }
+# Where gateways and other vendors that answer in OpenAI's shape put what its extractor does not read.
+_ALSO_AT: Final = {
+    "cache_read_tokens": ("cache_read_input_tokens", "prompt_cache_hit_tokens", "cached_tokens"),
+    "cache_write_tokens": (
+        "cache_creation_input_tokens",
+        "prompt_tokens_details.cache_write_tokens",
+        "prompt_tokens_details.cache_creation_tokens",
+    ),
+    "cache_write_1h_tokens": (
+        "prompt_tokens_details.cache_creation_token_details.ephemeral_1h_input_tokens",
+    ),
+}
+_COUNT: Final = re.compile("([tT]okens|[tT]okenCount|_requests)$")
 _WANTED: Final = re.compile(
     "id|model|usage|usage_?metadata|model_?version|response_?id|service_?tier", re.IGNORECASE
 )
@@ -49,7 +63,8 @@ def response_attributes(
     body = _body(response)
     usage = body.get("usage") or body.get("usageMetadata")
     usage = usage if isinstance(usage, Mapping) else {}
-    shape = next((shape for shape in _SHAPES if shape.usage_key in usage), None)
+    shapes = _SHAPES if body.get("usage") else _SHAPES[:1]  # only Gemini's lies under `usageMetadata`
+    shape = next((shape for shape in shapes if shape.usage_key in usage), None)
     response_id = body.get("id") or body.get("responseId")
     response_model = body.get("model") or body.get("modelVersion")
     reseller = next((name for start, name in _RESELLERS.items() if str(response_id).startswith(start)), None)
@@ -65,7 +80,7 @@ def response_attributes(
         "anthropic.response.speed": usage.get("speed"),
         "gen_ai.usage.total_tokens": usage.get("total_tokens"),
         "gen_ai.usage.cost": usage.get("cost"),
-        **(_counts(shape, body) if shape else {}),
+        **(_counts(shape, body, usage) if shape else {}),
     }
     return {key: value for key, value in attributes.items() if isinstance(value, str | int | float)}
 
@@ -79,19 +94,42 @@ def _body(response: object) -> dict[str, Any]:
 
 
 def _plain(value: Any, camel: bool) -> Any:
-    """Gemini's client spells in snake case what its API spells in camel case."""
+    """Gemini's client spells in snake case what its API spells in camel case, and logs may quote counts."""
     if hasattr(value, "model_dump"):
         value = value.model_dump(mode="json", warnings=False)
     if isinstance(value, Mapping):
-        items = ((key, item) for key, item in value.items() if item is not None)
-        return {to_camel(key) if camel else key: _plain(item, camel) for key, item in items}
+        items = ((to_camel(key) if camel else key, item) for key, item in value.items())
+        plain = (
+            (key, coerce(int, item) if _is_count(key, item) else _plain(item, camel)) for key, item in items
+        )
+        return {key: item for key, item in plain if item is not None}
     return [_plain(item, camel) for item in value] if isinstance(value, list) else value
 
 
-def _counts(shape: _Shape, body: dict[str, Any]) -> dict[str, Any]:
+def _is_count(key: object, value: object) -> bool:
+    return isinstance(value, str | float | bool) and _COUNT.search(str(key)) is not None
+
+
+def _counts(shape: _Shape, body: dict[str, Any], usage: Mapping[str, Any]) -> dict[str, Any]:
     provider, flavor = shape.extractor
     try:
-        _, usage = PROVIDERS[provider].extract_usage(body, api_flavor=flavor)
+        counts = dict(vars(PROVIDERS[provider].extract_usage(body, api_flavor=flavor)[1]))
     except (ValueError, TypeError):
-        return {}
-    return {key: count for unit, key in _KEYS.items() if (count := vars(usage).get(unit)) is not None}
+        return {_KEYS["input_tokens"]: IMPOSSIBLE} if _has_negative(usage) else {}
+    if flavor == "chat":
+        for unit, paths in _ALSO_AT.items():
+            found = (counts.get(unit), *(_at(usage, path) for path in paths))
+            counts[unit] = next(filter(None, found), found[0])
+    return {key: count for unit, key in _KEYS.items() if (count := counts.get(unit)) is not None}
+
+
+def _at(value: object, path: str) -> object:
+    for key in path.split("."):
+        value = value.get(key) if isinstance(value, Mapping) else None
+    return value
+
+
+def _has_negative(value: object) -> bool:
+    if isinstance(value, Mapping | list):
+        return any(map(_has_negative, value.values() if isinstance(value, Mapping) else value))
+    return isinstance(value, int) and value < 0

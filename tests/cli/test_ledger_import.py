@@ -149,3 +149,90 @@ def test_a_response_without_usage_is_an_unpriced_call():
 def test_a_record_that_is_no_call_says_where_and_why(capsys, record, message):
     load(CHAT, record, status=2)
     assert f"in.jsonl: line 2, column 1: {message}" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("written", [int, float, str])
+@pytest.mark.parametrize(
+    ("response", "cost"),
+    [
+        # 500 x 2.50 + 500 x 1.25 + 100 x 10
+        (
+            '{"model": "gpt-4o", "usage": {"prompt_tokens": 1000, "completion_tokens": 100,'
+            ' "total_tokens": 1100, "prompt_tokens_details": {"cached_tokens": 500}}}',
+            "0.002875",
+        ),
+        (
+            '{"model": "claude-haiku-4-5", "usage": {"input_tokens": 100, "output_tokens": 100,'
+            ' "cache_read_input_tokens": 500, "cache_creation_input_tokens": 400}}',
+            SPEND,
+        ),
+        # The same call, as a gateway answers it in OpenAI's shape
+        (
+            '{"model": "claude-haiku-4-5", "usage": {"prompt_tokens": 1000, "completion_tokens": 100,'
+            ' "cache_read_input_tokens": 500, "cache_creation_input_tokens": 400}}',
+            SPEND,
+        ),
+        # And with its cache written for an hour: 100 x 1 + 500 x 0.10 + 400 x 2 + 100 x 5
+        (
+            '{"model": "claude-haiku-4-5", "usage": {"prompt_tokens": 1000, "completion_tokens": 100,'
+            ' "prompt_tokens_details": {"cached_tokens": 500, "cache_creation_tokens": 400,'
+            ' "cache_creation_token_details": {"ephemeral_1h_input_tokens": 400}}}}',
+            "0.00145",
+        ),
+        # 1,000 x 0.30 + (100 + 50) x 2.50
+        (
+            '{"model_version": "gemini-2.5-flash", "usage_metadata": {"prompt_token_count": 1000,'
+            ' "candidates_token_count": 100, "thoughts_token_count": 50}}',
+            "0.000675",
+        ),
+        # 1,000 x 0.80 + 100 x 3.20
+        ('{"model": "amazon.nova-pro-v1:0", "usage": {"inputTokens": 1000, "outputTokens": 100}}', "0.00112"),
+    ],
+)
+def test_a_count_is_the_same_however_it_is_written(response, cost, written):
+    load({"time": NOON, **json.loads(response, parse_int=written)})
+    assert total("a.db") == (cost, 1)
+
+
+@pytest.mark.parametrize("count", ["many", -5, "-5", 2.5, True])
+def test_a_count_that_is_none_is_not_taken_for_zero(count):
+    load({**CHAT, "usage": {**CHAT["usage"], "prompt_tokens_details": {"cached_tokens": count}}})
+    assert costs("a.db", "status") == {"invalid_usage": (None, 1)}
+
+
+def test_usage_in_an_unknown_shape_names_no_provider_and_blames_no_span(caplog):
+    load({"time": NOON, "model": "gpt-4o", "usage_metadata": {"input_tokens": 1000, "output_tokens": 100}})
+    assert costs("a.db", "provider") == {"openai": (None, 1)}
+    assert "the imported record has no input or output count" in caplog.text
+
+
+def test_a_failure_that_gives_no_reason_costs_nothing(capsys):
+    load(
+        CHAT,
+        {"custom_id": "a", "response": {"status_code": 500, "body": {}}, "error": None},
+        {**SPEND_LOG, "status": "failure", "total_tokens": "0"},
+    )
+    assert total("a.db") == ("0.0035", 1)
+    assert "failed requests, which cost nothing: 2" in capsys.readouterr().err
+
+
+def test_spend_logs_that_share_a_short_id_are_two_calls():
+    first = {**SPEND_LOG, "request_id": "chatcmpl-12"}
+    load(first, first | {"startTime": "2026-12-11T12:00:00Z", "endTime": "2026-12-11T12:00:01Z"})
+    load(first | {"startTime": "2026-12-10 12:00:00.25"})
+    assert total("a.db") == ("0.0023", 2)
+
+
+def test_a_given_date_lies_in_that_months_statement():
+    Path("c.yaml").write_text("timezone: America/Los_Angeles")
+    load(MESSAGE, more=("--at", "2026-12-01", "--config", "c.yaml"))
+    assert costs("a.db", "month", "c.yaml") == {"2026-12": ("0.0015", 1)}
+
+
+def test_repricing_says_its_currency_and_that_an_unknown_cost_is_no_saving(capsys):
+    Path("c.yaml").write_text("currency: {code: EUR, per_usd: 0.5}")
+    load({**CHAT, "usage": {"cost": 0.5}}, more=("--provider", "openrouter"))
+    assert main(["reprice", "--ledger", "a.db", "--as", "gpt-4o-mini", "--config", "c.yaml"]) == 0
+    printed = capsys.readouterr().out
+    assert "0.25  unknown" in printed
+    assert "Amounts are in EUR.\nNo amount includes an unpriced call" in printed

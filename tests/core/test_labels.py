@@ -179,3 +179,32 @@ def test_each_librarys_agent_has_its_tool_and_its_session(tracing, notes, case):
         assert [each.tool for each in notes.placed] == ["get_weather", "final"]
     if "sess-corpus-1" in values:
         assert {each.labels.get("session") for each in notes.placed} <= {"sess-corpus-1"}
+
+
+def test_agents_without_spans_of_their_own_each_trigger_their_own_tools(tracing, notes):
+    root = tracing.start("root")
+    turns = [("a", call()), ("b", call()), ("a", tool("search")), ("b", tool("read")), ("c", tool("write"))]
+    for agent, attributes in turns:
+        with spancost.scope(agent=agent):
+            tracing.whole("turn", root, attributes)
+    root.end()
+    assert [(each.labels["agent"], each.tool) for each in notes.placed] == [
+        ("a", "search"),
+        ("b", "read+write"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("metadata", "team"),
+    [
+        ('{"team": "ads"}', "ads"),
+        ('{"team": {"id": 1}}', "resource"),
+        ('{"team": "a', "resource"),
+        (5, "resource"),
+    ],
+)
+def test_metadata_as_one_json_object_reaches_the_calls_below(tracing, notes, metadata, team):
+    root = tracing.start("root", attributes={"metadata": metadata})
+    tracing.whole("chat", root, call())
+    root.end()
+    assert notes.calls[0].labels["team"] == notes.placed[0].labels["team"] == team

@@ -67,6 +67,9 @@ def test_a_ledger_from_a_newer_version_is_refused(location):
         ("postgresql://me:my@hunter2@127.0.0.1/costs", "written as %40"),
         ("postgresql://me:hunter2@127.0.0.1/costs?colour=red", "an option that PostgreSQL does not take"),
         ("host=127.0.0.1 password=hunter2", "as a URL"),
+        ("postgresql:/me:hunter2@127.0.0.1/costs", "as a URL"),
+        ("{folder}/postgres:/me:hunter2@127.0.0.1/costs", "as a URL"),
+        ("me:hunter2@127.0.0.1/costs", "as a URL"),
     ],
 )
 def test_a_ledger_that_cannot_work_fails_at_start_up(tmp_path, given, message):

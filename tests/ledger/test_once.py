@@ -103,3 +103,15 @@ def test_the_top_root_names_a_run_whichever_process_ends_first(location):
         write(location, call(run=run))
     with Ledger(location) as ledger:
         assert [(run.name, run.failed) for run in ledger.runs()] == [("top", True)] * 2
+
+
+@pytest.mark.parametrize("gateways_start", ["2026-12-01T00:00:01Z", "2026-11-30T23:59:50Z"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_run_has_its_clients_times_whoever_wrote_first(location, order, gateways_start):
+    client = call(run=7, id=LONG_ID, at="2026-11-30T23:59:59Z", seconds=5)
+    gateway = call(run=7, id=LONG_ID, at=gateways_start, source="gateway")
+    for each in (client, gateway)[::order]:
+        write(location, each)
+    with Ledger(location) as ledger:
+        (run,) = ledger.runs(until="2026-12")
+    assert (f"{run.start:%T}", run.seconds, f"{run.spend.cost}") == ("23:59:59", 5, "0.0035")

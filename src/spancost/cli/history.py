@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from spancost.cli import options
 from spancost.cli.sheet import print_sheet
 from spancost.config import Config, load_config
-from spancost.errors import InputError
 
 if TYPE_CHECKING:
     from spancost.ledger.blocking import BlockingWriter
@@ -21,7 +20,7 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
         "files", metavar="FILE", nargs="+", help="JSON Lines or JSON, gzipped or not; - is standard input"
     )
     load.add_argument(
-        "--at", metavar="T", help="the time of responses that state none, in UTC unless it says"
+        "--at", metavar="T", help="the time of responses that state none, in the configured time zone"
     )
     load.add_argument("--model", help="the model of responses that name none")
     load.add_argument("--provider", help="who billed the responses, if not the model's maker")
@@ -60,18 +59,15 @@ def writing_to(location: str | None, config: Config) -> Iterator["BlockingWriter
 
 
 def _import(arguments: argparse.Namespace) -> None:
-    from spancost.config.values import parse_moment
+    from spancost.config.values import parse_zone
     from spancost.files.logs import LogReader
     from spancost.files.progress import Progress
+    from spancost.ledger.periods import time_of
     from spancost.outputs.problems import Problems
     from spancost.prices import PriceBook
-    from spancost.prices.card import to_ns
 
     config = load_config(arguments.config)
-    try:
-        at = None if arguments.at is None else to_ns(parse_moment(arguments.at))
-    except ValueError as error:
-        raise InputError(f"--at: {error}") from None
+    at = None if arguments.at is None else time_of(arguments.at, parse_zone(config.timezone), "--at")
     book = PriceBook(config)
     problems = Problems(book)
     reader = LogReader(book, config.tags, {"model": arguments.model, "provider": arguments.provider}, at)

@@ -41,7 +41,7 @@ class Views:
         shown = {
             **dict.fromkeys(names, _NONE),
             **_BRIEF,
-            **(_CACHE if any(report.total.amounts[-1:]) else {}),
+            **(_CACHE if report.total.cache_read_tokens or report.total.cache_write_tokens else {}),
         }
         about = {**self._about, "lost": self._lost(report.lost)}
         notes = self._notes(report.total, report.lost)
@@ -50,7 +50,8 @@ class Views:
     def runs(self, runs: Sequence[Run], stats: RunStats, lost: Lost) -> Sheet:
         spread = {name: self._converted(getattr(stats, name)) for name in ("mean", "p50", "p95")}
         notes = [
-            f"{stats.runs:,} runs" + (f", {stats.calls_per_run:,.1f} calls per run" if stats.runs else "")
+            f"{stats.runs:,} run{'' if stats.runs == 1 else 's'}"
+            + (f", {stats.calls_per_run:,.1f} calls per run" if stats.runs else "")
         ]
         if stats.mean is not None:
             notes.append(
@@ -147,7 +148,12 @@ class Views:
             Spend.total([each.after for each in differences]),
         )
         shown = {"provider": _NONE, "model": _NONE, **dict.fromkeys(total, "unknown")}
-        return Sheet([*shown], shown, rows, total, self._about)
+        notes = self._notes(Spend())
+        if total["unpriced_before"] or total["unpriced_after"]:
+            notes.append(
+                "No amount includes an unpriced call, so part of the difference may be unknown cost."
+            )
+        return Sheet([*shown], shown, rows, total, self._about, notes)
 
     def _run(self, run: Run) -> Cells:
         return {**dict(zip(Run._fields[:-1], run, strict=False)), **self._spend(run.spend)}

@@ -4,6 +4,7 @@ a gateway's virtual key, `spancost.scope`, the call's span, its nearest ancestor
 metadata, the resource.
 """
 
+import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
@@ -24,6 +25,8 @@ _METADATA: Final = (
     "langfuse.observation.metadata.",
     "langsmith.metadata.",
 )
+_METADATA_AS_JSON: Final = "metadata"  # OpenInference's
+_LONGEST_JSON: Final = 16_384
 _CONVERSATION: Final = "gen_ai.conversation.id"
 AGENT_NAME: Final = "gen_ai.agent.name"
 
@@ -92,7 +95,7 @@ class Labeller:
 
     def keep(self, attributes: dict[str, Any]) -> dict[str, Any]:
         """What must outlive a span for the labels of calls below it."""
-        return {
+        return self._in_json(attributes) | {
             key: attributes[key] for key in tuple(attributes) if key in self._kept or key.startswith(_OURS)
         }
 
@@ -108,7 +111,8 @@ class Labeller:
         carried: dict[str, str] = {}
         made_up = None
         for node in lineage(spans):
-            attributes = node.attributes.copy()  # an open span may be written to meanwhile
+            # A copy, since an open span may be written to meanwhile.
+            attributes = self._in_json(node.attributes) | node.attributes
             for key in attributes:
                 if key.startswith(_OURS) and (value := _text(attributes[key])):
                     where = scoped if key.startswith(names.SCOPE) else carried
@@ -127,6 +131,19 @@ class Labeller:
         for node in reversed(spans):
             labels |= key_labels(node.attributes)
         return labels
+
+    def _in_json(self, attributes: Mapping[str, Any]) -> dict[str, Any]:
+        """The labels in metadata that is one JSON object, under keys that `_read` knows."""
+        text = attributes.get(_METADATA_AS_JSON)
+        if not (isinstance(text, str) and text.startswith("{") and len(text) <= _LONGEST_JSON):
+            return {}
+        try:
+            metadata = json.loads(text)
+        except (ValueError, RecursionError):
+            return {}
+        return {
+            key: value for word, value in metadata.items() if (key := _METADATA[-1] + word) in self._ranks
+        }
 
     def _read(self, attributes: Mapping[str, Any]) -> Iterator[tuple[str, str, str]]:
         for key in sorted(self._ranks.keys() & attributes.keys(), key=self._ranks.__getitem__):

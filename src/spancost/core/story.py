@@ -1,7 +1,8 @@
 """What a run's calls turn out to be for: their order, the tools that they triggered, and their last labels.
 
 A call's tool is what it triggered: the tools that start after it starts and before its agent's next call
-does. Its agent is the nearest agent or tool above it, or else the run itself.
+does. Its agent is the nearest agent or tool above it, or else the run itself. Agents that have no spans of
+their own are told apart by the `agent` label.
 """
 
 from bisect import bisect_right
@@ -10,7 +11,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Final, NamedTuple
 
 from spancost.core import keys
-from spancost.core.call import FINAL, Placement
+from spancost.core.call import FINAL, Labels, Placement
 from spancost.core.labels import AGENT_NAME, Labeller
 from spancost.core.node import Node
 from spancost.core.roles import TOOL
@@ -60,7 +61,8 @@ class Story:
     def place(self, labeller: Labeller, run_id: int, everything: bool) -> list[Placement]:
         calls = sorted(self._calls, key=lambda call: (call.start, call.node.span_id))
         spans = [[call.node, *self._others.get(call.node.span_id, ())] for call in calls]
-        triggered = self._triggered(calls, spans)
+        labels = [labeller.labels(each, call.resource) for each, call in zip(spans, calls, strict=True)]
+        triggered = self._triggered(calls, spans, labels, labeller)
         count = len(calls) if everything else len(calls) // 2
         placements = []
         for place, call in enumerate(calls[:count]):
@@ -69,8 +71,7 @@ class Story:
             else:
                 tool = "+".join(sorted(triggered[place])) or FINAL
             self.steps += 1
-            labels = labeller.labels(spans[place], call.resource)
-            placements.append(Placement(*call.row, run_id, self.steps, tool, labels))
+            placements.append(Placement(*call.row, run_id, self.steps, tool, labels[place]))
             self._others.pop(call.node.span_id, None)
         self._calls = calls[count:]
         recent = [
@@ -79,18 +80,26 @@ class Story:
         self._tools = dict(_thinned(recent) if len(recent) > MOST_CALLS // 2 else recent)
         return placements
 
-    def _triggered(self, calls: list[_Told], spans: list[list[Node]]) -> defaultdict[int, set[str]]:
+    def _triggered(
+        self, calls: list[_Told], spans: list[list[Node]], labels: list[Labels], labeller: Labeller
+    ) -> defaultdict[int, set[str]]:
         """The names of the tools, by a call's place in `calls`."""
         by_agent: defaultdict[Node | None, list[int]] = defaultdict(list)
+        by_name: defaultdict[Node | None, dict[str | None, list[int]]] = defaultdict(dict)
         for place, call in enumerate(calls):
             if not call.is_charge:
                 # A client's span may lie outside the agent that the framework's span for it lies in.
                 agents = (next(_agents_above(span), None) for span in reversed(spans[place]))
-                by_agent[next(filter(None, agents), None)].append(place)
+                agent = next(filter(None, agents), None)
+                by_agent[agent].append(place)
+                by_name[agent].setdefault(labels[place].get("agent"), []).append(place)
         triggered: defaultdict[int, set[str]] = defaultdict(set)
         for tool, name in self._tools.items():
             for agent in (*_agents_above(tool), None):
                 places = by_agent.get(agent, ())
+                if len(by_name[agent]) > 1 and (whose := labeller.labels([tool], {}).get("agent")):
+                    own = by_name[agent].get(whose)
+                    places = own if own and calls[own[0]].start <= tool.start else places
                 if before := bisect_right(places, tool.start, key=lambda place: calls[place].start):
                     triggered[places[before - 1]].add(name)
                 if before or (agent is not None and agent.role == TOOL):

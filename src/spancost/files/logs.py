@@ -16,9 +16,10 @@ from spancost.core.counter import price_of
 from spancost.core.labels import Labeller, key_labels
 from spancost.core.library import library_of
 from spancost.core.node import Node
-from spancost.core.price import FAILED, Pricer
+from spancost.core.price import FAILED, MISSING_USAGE, Pricer
 from spancost.core.reader import read
 from spancost.core.roles import CALL
+from spancost.core.values import coerce
 from spancost.files.cursor import Cursor
 from spancost.files.progress import Progress
 from spancost.files.source import chunks_of, label_of
@@ -32,6 +33,7 @@ Record = dict[str, Any]
 _TIMES: Final = ("timestamp", "time", "created", "created_at", "createTime", "create_time")
 _USAGES: Final = ("usage", "usageMetadata", "usage_metadata")
 _CACHE_HIT: Final = re.compile(r"_cache_hit[\d.]*$")
+_MINUTE: Final = 60 * 10**9
 _LIBRARY: Final = library_of("spancost.record", None)
 
 
@@ -95,7 +97,9 @@ class LogReader:
         seen = read(node, CALL)
         if seen is None or (seen.problem and seen.problem[0] == FAILED):
             return None
-        route, cache_hit = seen.route, seen.form.cache_hit
+        route, cache_hit, problem = seen.route, seen.form.cache_hit, seen.problem
+        if problem and problem[0] == MISSING_USAGE:
+            problem = MISSING_USAGE, "the imported record has no input or output count"
         # A gateway's cache replays the id, which is what ties its record to the client's span.
         response_id = entry.attributes.get("gen_ai.response.id") if cache_hit else seen.response_id
         if name := entry.identity or (is_unique(seen.response_id) and response_id):
@@ -114,8 +118,8 @@ class LogReader:
             usage=seen.usage,
             stated_usd=seen.stated_usd,
             cache_hit=cache_hit,
-            problem=seen.problem,
-            price=price_of(self._pricer, route, seen.usage, start, seen.stated_usd, cache_hit, seen.problem),
+            problem=problem,
+            price=price_of(self._pricer, route, seen.usage, start, seen.stated_usd, cache_hit, problem),
             share=(),
             source=entry.source,
             labels=self._labeller.labels([node], {}),
@@ -130,7 +134,9 @@ class LogReader:
         if not any(key in body for key in _USAGES) and any(key in outer for key in _USAGES):
             body = outer
         if not any(body.get(key) for key in _USAGES):
-            if record.get("error") or body.get("error") or outer.get("type") in ("canceled", "expired"):
+            is_refused = (coerce(int, outer.get("status_code")) or 0) >= 400
+            is_dropped = outer.get("type") in ("errored", "canceled", "expired")
+            if record.get("error") or body.get("error") or is_refused or is_dropped:
                 return _Entry(RESPONSE, {}, None)
             if "resourceSpans" in record:
                 raise ValueError("these are spans; use spancost enrich --ledger")
@@ -148,7 +154,7 @@ class LogReader:
 
     def _spend_log(self, record: Record) -> _Entry:
         """A row of the table LiteLLM_SpendLogs. Its `spend` is LiteLLM's own estimate, and is not used."""
-        if record.get("status") == "failure" and not record.get("total_tokens"):
+        if record.get("status") == "failure" and not coerce(int, record.get("total_tokens")):
             return _Entry(GATEWAY_LOG, {}, None)
         metadata = _object(_parsed(record.get("metadata")))
         usage = _object(metadata.get("usage_object")) or _object(metadata.get("additional_usage_values"))
@@ -180,7 +186,9 @@ class LogReader:
         known = {
             key: value for key, value in attributes.items() if value and isinstance(value, str | int | float)
         }
-        return _Entry(GATEWAY_LOG, known, start, end, request_id)
+        # A short id comes round again. The minute is the same in every export, whatever its precision.
+        identity = request_id if is_unique(request_id) else f"{request_id} {start // _MINUTE}"
+        return _Entry(GATEWAY_LOG, known, start, end, identity)
 
 
 def _records(cursor: Cursor) -> Iterator[tuple[object, int]]:

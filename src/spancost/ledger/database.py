@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import sqlite3
 import time
 import zlib
@@ -22,6 +23,9 @@ PATIENCE: Final = 30.0
 
 _POLL: Final = 0.1
 """How long SQLite itself waits for a lock. The rest of the wait has no connection open, for a fork's sake."""
+
+# It would be taken for a path, and messages repeat a path. `pathlib` too turns a URL's two slashes into one.
+_MISTYPED_URL: Final = re.compile(r"postgres(ql)?(\+\w+)?:|:[^/\\]*@", re.IGNORECASE)
 
 # Without these, a server that has vanished holds a connection for a quarter of an hour.
 _NETWORK: Final = {"connect_timeout": "3", "keepalives_idle": "15", "tcp_user_timeout": "30000"}
@@ -181,7 +185,7 @@ def upsert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.I
 def _sqlite_path(location: str) -> Path | None:
     if "://" in location and not location.startswith("sqlite:///"):
         return None
-    if "password=" in location:
+    if "password=" in location or _MISTYPED_URL.search(location):
         raise ConfigError(
             "ledger: write PostgreSQL's settings as a URL: postgresql://user:password@host/name"
         )

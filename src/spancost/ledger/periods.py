@@ -39,8 +39,8 @@ class Period(NamedTuple):
 
 def period_of(since: When, until: When, zone: ZoneInfo) -> Period:
     period = Period(
-        0 if since is None else _time_ns(since, zone, "since"),
-        LATEST + 1 if until is None else _time_ns(until, zone, "until"),
+        0 if since is None else time_of(since, zone, "since"),
+        LATEST + 1 if until is None else time_of(until, zone, "until"),
     )
     if since is not None and until is not None and period.until <= period.since:
         raise InputError("'until' must be later than 'since', since a period ends as 'until' begins")
@@ -107,7 +107,7 @@ def _offset(time_ns: int, zone: ZoneInfo) -> int:
     return (moment_of(time_ns, zone).utcoffset() or timedelta()) // timedelta(seconds=1) * _SECOND
 
 
-def _time_ns(when: datetime | date | str, zone: ZoneInfo, name: str) -> int:
+def time_of(when: datetime | date | str, zone: ZoneInfo, name: str) -> int:
     text = str(when).strip()
     if ago := re.fullmatch(r"(\d{1,9})([smhdw])", text):
         time_ns = time.time_ns() - int(ago[1]) * _AGO[ago[2]]

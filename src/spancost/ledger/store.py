@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, Final
 
-from sqlalchemy import Column, Connection, Select, Table, bindparam, case, select
+from sqlalchemy import Column, Connection, Select, Table, bindparam, case, func, select
 
 from spancost.ledger import schema
 from spancost.ledger.database import upsert
@@ -73,6 +73,23 @@ def save(connection: Connection, changes: Sequence[Change]) -> None:
     if replaced:
         connection.execute(calls.update().where(calls.c.id == bindparam("row_id")), replaced)
     sums.write(connection)
+    moved = ((old, new) for old, new in changes if old and _place_of(old) != _place_of(new))
+    _time_runs(connection, {row.run_id for pair in moved for row in pair if row and row.run_id})
+
+
+def _place_of(row: Row) -> tuple[str | None, int, int]:
+    return row.run_id, row.start, row.end
+
+
+def _time_runs(connection: Connection, run_ids: Collection[str]) -> None:
+    """Afresh from their calls, since a call that moves may narrow a run, or change none of its sums."""
+    if run_ids:
+        of_run = calls.c.run_id == run_totals.c.run_id
+        # Adding zero keeps the database from walking the index on time.
+        first = select(func.min(calls.c.start_ns + 0)).where(of_run).scalar_subquery()
+        last = select(func.max(calls.c.end_ns)).where(of_run).scalar_subquery()
+        update = run_totals.update().where(run_totals.c.run_id == bindparam("run"), first.is_not(None))
+        connection.execute(update.values(start_ns=first, end_ns=last), [{"run": id} for id in run_ids])
 
 
 def add_missing(connection: Connection, table: Table, records: Sequence[Mapping[str, Any]]) -> None:

@@ -170,3 +170,18 @@ def test_a_pruned_call_that_comes_again_is_refused_and_not_doubled(location):
     with pytest.raises(InputError, match="1 of 2 calls lie in a pruned period"):
         write(location, old, call(at="2024-11-01T00:00Z"))
     assert costs(location, "day") == {"2024-11-01": ("0.0035", 1), "2024-11-10": ("0.0035", 1)}
+
+
+def test_an_invoice_may_name_models_as_a_billing_console_shows_them(location):
+    write(
+        location,
+        call(10**6, 0, provider="anthropic", model="claude-haiku-4-5"),  # at $1
+        call(10**6, 0, provider="google", model="gemini-2.5-flash"),  # at $0.30
+    )
+    invoice = [
+        ("Anthropic", "Claude Haiku 4.5", Decimal("1.25")),
+        ("Google", "Gemini 2.5 Flash", Decimal("0.30")),
+    ]
+    with Ledger(location) as ledger:
+        gaps = [(gap.model, f"{gap.gap}") for gap in ledger.gaps("2026-12", invoice)]
+    assert gaps == [("claude-haiku-4-5", "0.25"), ("gemini-2.5-flash", "0.00")]

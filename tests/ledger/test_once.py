@@ -115,3 +115,19 @@ def test_a_run_has_its_clients_times_whoever_wrote_first(location, order, gatewa
     with Ledger(location) as ledger:
         (run,) = ledger.runs(until="2026-12")
     assert (f"{run.start:%T}", run.seconds, f"{run.spend.cost}") == ("23:59:59", 5, "0.0035")
+
+
+@pytest.mark.parametrize("at_once", [False, True])
+@pytest.mark.parametrize("order", [*permutations(range(3))])
+@pytest.mark.parametrize("logged_at", ["2026-12-10T12:00:00.5Z", "2026-12-10T12:00:05Z"])
+def test_a_gateways_span_links_its_log_to_a_client_that_has_no_id(location, order, at_once, logged_at):
+    client = call(run=7, model="prod-chat", session="s-1")
+    gateway = call(run=7, id=LONG_ID, at="2026-12-10T12:00:00.5Z", source="gateway")
+    log = call(id=LONG_ID, at=logged_at, source="gateway_log", key={"team": "ads"})._replace(trace_id=0)
+    steps = [[(client, place(client, tool="search")), (gateway,), (log,)][index] for index in order]
+    for events in [[*chain(*steps)]] * 2 if at_once else steps * 2:
+        write(location, *events)
+    assert costs(location, ["tool", "team", "session"]) == {("search", "ads", "s-1"): ("0.0035", 1)}
+    assert total(location) == ("0.0035", 1)
+    with Ledger(location) as ledger:
+        assert [run.spend.calls for run in ledger.runs()] == [1]

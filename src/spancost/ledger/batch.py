@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Final
 
-from sqlalchemy import Connection, literal_column, select
+from sqlalchemy import Connection, bindparam, literal_column, select
 
 from spancost.core.call import CLIENT, GATEWAY, Call, Placement, RunEnd
 from spancost.core.price import Pricer
@@ -52,21 +52,36 @@ class Batch:
         rows = _Rows(before)
 
         others = []
+        absorbed = []
         for new, call in unknown:
             if new.id in row_ids:
                 continue
-            if row := find_call(new, rows.like(new), call.priced_earlier):
+            alike, row = rows.like(new), new
+            if same := find_call(new, alike, call.priced_earlier):
+                row = joined(same, new)
                 others.append({"id": new.id, "call_id": row.id})
-            row_ids[new.id] = row.id if row else new.id
-            rows.put(joined(row, new) if row else new)
+                # It may be the link between two rows: one with only the trace, and one with only the id.
+                apart = (each for each in alike if each.sources.isdisjoint(row.sources))
+                if linked := find_call(new, apart, call.priced_earlier):
+                    row = joined(row, linked)
+                    rows.absorb(linked.id, row.id)
+                    others.append({"id": linked.id, "call_id": row.id})
+                    absorbed.append({"old": linked.id, "new": row.id})
+            row_ids[new.id] = row.id
+            rows.put(row)
         for id, placement in self._placements:
             if id in row_ids:
-                rows.by_id[row_ids[id]] = placed(rows.by_id[row_ids[id]], placement)
+                row_id = rows.present_id(row_ids[id])
+                rows.by_id[row_id] = placed(rows.by_id[row_id], placement)
 
-        save(connection, [(before.get(id), row) for id, row in rows.by_id.items() if row != before.get(id)])
+        changes = [(before.get(id), row) for id, row in rows.by_id.items() if row != before.get(id)]
+        save(connection, changes, [row for id, row in before.items() if id not in rows.by_id])
         add_missing(connection, duplicates, others)
+        if absorbed:
+            follow = duplicates.update().where(duplicates.c.call_id == bindparam("old"))
+            connection.execute(follow.values(call_id=bindparam("new")), absorbed)
         self._write_ends(connection)
-        self.added = len(rows.by_id) - len(before)
+        self.added = len(rows.by_id.keys() - before.keys())
 
     def _known_ids(self, connection: Connection) -> dict[str, str]:
         """For each description that the ledger has met, the id of its row."""
@@ -112,6 +127,7 @@ class _Rows:
     def __init__(self, rows: dict[str, Row]) -> None:
         self.by_id: dict[str, Row] = {}
         self._alike: defaultdict[object, set[str]] = defaultdict(set)
+        self._absorbed: dict[str, str] = {}
         for row in rows.values():
             self.put(row)
 
@@ -119,6 +135,15 @@ class _Rows:
         self.by_id[row.id] = row
         self._alike[row.trace_id, row.source].add(row.id)
         self._alike[row.response_id, row.source, row.has_usage].add(row.id)
+
+    def absorb(self, id: str, into: str) -> None:
+        del self.by_id[id]
+        self._absorbed[id] = into
+
+    def present_id(self, id: str) -> str:
+        while id in self._absorbed:
+            id = self._absorbed[id]
+        return id
 
     def like(self, new: Row) -> list[Row]:
         # A server that reuses one id would otherwise have every call compared with every other.
@@ -130,7 +155,7 @@ class _Rows:
                 for has_usage in (True, False)
                 if source != new.source or has_usage != new.has_usage or is_unique(new.response_id)
             )
-        return [self.by_id[id] for key in keys for id in self._alike.get(key, ())]
+        return [self.by_id[id] for key in keys for id in self._alike.get(key, ()) if id in self.by_id]
 
 
 def _candidates(connection: Connection, new: Sequence[Row]) -> list[Row]:

@@ -1,5 +1,6 @@
 """Sets what providers billed beside what the ledger has, by provider and model."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from decimal import Decimal
@@ -41,16 +42,16 @@ def gaps_between(invoice: Iterable[Billed], statement: Statement, book: PriceBoo
         for keys, amount, spend in statement.lines
     ]
     booked += (Gap(rebate.provider, None, None, rebate.amount, 0, 0) for rebate in statement.discounts)
-    names = {(spelling(each.provider or ""), (each.model or "").lower()): each[:2] for each in booked}
+    names = {(spelling(each.provider or ""), _bare(each.model)): each[:2] for each in booked}
     providers = {spelling(each.provider): each.provider for each in booked if each.provider}
 
     billed: defaultdict[tuple[str | None, str | None], Decimal] = defaultdict(Decimal)
     for provider, model, amount in invoice:
         provider = spelling(provider) or provider
-        key = names.get((provider, (model or "").lower())) or (providers.get(provider, provider), model)
+        key = names.get((provider, _bare(model))) or (providers.get(provider, provider), model)
         if model and key not in names.values():
             # An invoice names a model as its provider does, often with a date.
-            match = book.card(Route(provider, model)).match
+            match = book.card(Route(provider, "-".join(model.split()))).match
             key = (match.provider, match.model) if match.known else key
         billed[key] += amount
 
@@ -68,6 +69,11 @@ def _summed(key: tuple[str | None, str | None], billed: Decimal | None, parts: l
     return Gap(
         *key, billed, ledger, sum(part.calls for part in parts), sum(part.unpriced_calls for part in parts)
     )
+
+
+def _bare(model: str | None) -> str:
+    """A billing console writes `Claude Haiku 4.5` for `claude-haiku-4-5`."""
+    return re.sub(r"[\s._]+", "-", (model or "").lower())
 
 
 def _text(value: str | int | None) -> str | None:

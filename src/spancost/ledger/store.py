@@ -44,7 +44,7 @@ def rows_from(connection: Connection, found: Iterable[Mapping[Any, Any]]) -> lis
     return [row_from(record, known[record["facet_id"]]) for record in records]
 
 
-def save(connection: Connection, changes: Sequence[Change]) -> None:
+def save(connection: Connection, changes: Sequence[Change], removed: Sequence[Row] = ()) -> None:
     """The caller holds the write lock, and has read the stored rows under it."""
     added: list[dict[str, Any]] = []
     replaced: list[dict[str, Any]] = []
@@ -72,9 +72,14 @@ def save(connection: Connection, changes: Sequence[Change]) -> None:
         connection.execute(calls.insert(), added)
     if replaced:
         connection.execute(calls.update().where(calls.c.id == bindparam("row_id")), replaced)
+    if removed:
+        for row in removed:
+            sums.add(row, _facet_id(row.facet()), -1)
+        is_row = calls.c.id == bindparam("row_id")
+        connection.execute(calls.delete().where(is_row), [{"row_id": row.id} for row in removed])
     sums.write(connection)
-    moved = ((old, new) for old, new in changes if old and _place_of(old) != _place_of(new))
-    _time_runs(connection, {row.run_id for pair in moved for row in pair if row and row.run_id})
+    moved = [row for old, new in changes if old and _place_of(old) != _place_of(new) for row in (old, new)]
+    _time_runs(connection, {row.run_id for row in (*moved, *removed) if row.run_id})
 
 
 def _place_of(row: Row) -> tuple[str | None, int, int]:

@@ -36,5 +36,5 @@ clean:
 	@touch $@
 
 .venv/.test .venv/.e2e .venv/.bench .venv/.lint: .venv/.%: .venv/.demo
-	$(PY) -m pip install -q --group $*
+	$(PY) -m pip install -q -e ".[all]" --group $*
 	@touch $@

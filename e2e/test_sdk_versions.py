@@ -1,4 +1,4 @@
-"""The processor's tests pass on older SDKs. `make test` runs them on the newest."""
+"""The processor's tests pass on the oldest SDK, on the first with `_on_ending`, and on the newest."""
 
 import os
 import subprocess
@@ -18,10 +18,10 @@ TESTS = (
 )
 
 
-@pytest.mark.parametrize("version", ["1.27.0", "1.40.0"])
-def test_an_older_sdk(version, tmp_path):
+@pytest.mark.parametrize("version", ["==1.27.0", "==1.40.0", ">1.40"])
+def test_an_sdk(version, tmp_path):
     python = tmp_path / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     uv("venv", "--python", sys.executable, tmp_path)
-    uv("pip", "install", "--python", python, "--editable", PROJECT, "pytest", f"opentelemetry-sdk=={version}")
+    uv("pip", "install", "--python", python, "--editable", PROJECT, "pytest", f"opentelemetry-sdk{version}")
     done = subprocess.run([python, "-m", "pytest", "-q", *TESTS], cwd=PROJECT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-5000:]

@@ -85,6 +85,14 @@ def test_batch_results_cost_half_and_failed_requests_nothing(capsys):
     assert "failed requests, which cost nothing: 2" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("line", [{"key": "a"}, {"request": {}, "processed_time": "2026-12-10T12:00:00Z"}])
+def test_googles_batch_results_cost_half(line):
+    counts = {"promptTokenCount": 1000, "candidatesTokenCount": 100}
+    response = {"modelVersion": "gemini-2.5-flash", "usageMetadata": counts}
+    load({**line, "response": response}, more=("--at", "2026-12-10"))
+    assert costs("a.db", "model") == {"gemini-2.5-flash": ("0.000275", 1)}  # half of $0.30 and $2.50
+
+
 def test_a_response_without_a_time_needs_one_and_joins_its_span_whenever_that_was(capsys):
     load(CHAT, MESSAGE, status=2)
     assert "in.jsonl: line 2, column 1: this response has no time" in capsys.readouterr().err

@@ -30,9 +30,10 @@ from spancost.responses import response_attributes
 
 Record = dict[str, Any]
 
-_TIMES: Final = ("timestamp", "time", "created", "created_at", "createTime", "create_time")
+_TIMES: Final = ("timestamp", "time", "created", "created_at", "createTime", "create_time", "processed_time")
 _USAGES: Final = ("usage", "usageMetadata", "usage_metadata")
 _CACHE_HIT: Final = re.compile(r"_cache_hit[\d.]*$")
+_NO_USER: Final = "default_user_id"  # LiteLLM's word for a request made with its master key
 _MINUTE: Final = 60 * 10**9
 _LIBRARY: Final = library_of("spancost.record", None)
 
@@ -145,7 +146,9 @@ class LogReader:
         given = {key: _text(record.get(key)) or self._given.get(key) for key in ("model", "provider")}
         has_model = any(body.get(key) for key in ("model", "modelVersion", "model_version"))
         attributes = response_attributes(body, None if has_model else given["model"], given["provider"])
-        if "custom_id" in record:
+        # OpenAI and Anthropic mark a batch's results in one way, Vertex in another, and Gemini in a third.
+        is_googles = record.keys() >= {"request", "processed_time"} or record.keys() == {"key", "response"}
+        if "custom_id" in record or (is_googles and "usageMetadata" in body):
             attributes["openai.response.service_tier"] = "batch"
         attributes |= {label: record[label] for label in self._labels if label in record}
         times = ((key, place[key]) for place in (record, body) for key in _TIMES if place.get(key))
@@ -169,7 +172,8 @@ class LogReader:
             "server.address": record.get("api_base"),
             "litellm.cache_hit": record.get("cache_hit"),
             "session": record.get("session_id"),
-            "user": record.get("end_user") or record.get("user"),
+            "user": record.get("end_user")
+            or (None if record.get("user") == _NO_USER else record.get("user")),
             "metadata.user_api_key_team_alias": metadata.get("user_api_key_team_alias"),
             "metadata.user_api_key_team_id": record.get("team_id"),
             "metadata.user_api_key_alias": metadata.get("user_api_key_alias"),

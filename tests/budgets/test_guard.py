@@ -7,13 +7,16 @@ import json
 import os
 import ssl
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
+from opentelemetry.sdk.trace import TracerProvider
 
 import spancost
 from e2e.loopback import Reply
 from e2e.provider import Provider
+from spancost.live.late import LateLibraries
 from tests.budgets.app import refusal
 
 openai = pytest.importorskip("openai")
@@ -73,7 +76,7 @@ def connect(provider):
 
 @pytest.fixture(params=["alone", "traced"])
 def app(request, start):
-    app = start({"limit": 1})
+    app = start({"limit": 1}, {"name": "each", "per": "call", "limit": "0.5"})
     if request.param == "alone":
         yield app
         return
@@ -166,7 +169,7 @@ def reserved_for(app, provider, send):
 
 
 @pytest.mark.parametrize(
-    ("moods", "kept"), [([429, 500], 0), ([None], 1), ([None, 500], 1), ([None, None], 2)]
+    ("moods", "kept"), [([429, 500], 0), ([504], 1), ([None], 1), ([None, 500], 1), ([None, None], 2)]
 )
 def test_an_attempt_that_broke_off_keeps_its_reservation_and_a_rejected_one_does_not(
     app, connect, provider, monkeypatch, moods, kept
@@ -213,6 +216,89 @@ def test_no_cheaper_fallback_spends_after_a_refusal_but_the_parent_of_a_sub_agen
         assert provider.requests == 0
         create(**CHAT)
     assert provider.requests == 1
+
+
+@pytest.mark.parametrize("tokens", [100_000, 200_000])  # $0.80 is too much for a call, and $1.60 for all
+def test_outside_a_trace_a_refusal_stands_briefly_for_its_thread_and_scope(
+    app, connect, provider, set_clock, tokens
+):
+    create = connect(openai.OpenAI).chat.completions.create
+    cheap = CHAT | {"max_completion_tokens": 10}
+    set_clock("2026-01-01T00:00:00Z")
+    for asked in (CHAT | {"max_completion_tokens": tokens}, cheap):
+        with pytest.raises(spancost.BudgetExceeded):
+            create(**asked)
+    assert provider.requests == 0
+    provider.moods = [400] * 3
+    with spancost.scope(user="bob"), pytest.raises(openai.BadRequestError):
+        create(**cheap)
+    with ThreadPoolExecutor(1) as other, pytest.raises(openai.BadRequestError):
+        other.submit(create, **cheap).result()
+    set_clock("2026-01-01T00:00:10Z")
+    with pytest.raises(openai.BadRequestError):
+        create(**cheap)
+
+
+def test_a_request_inside_a_reservation_draws_on_it(app, connect, provider):
+    create = connect(openai.OpenAI).chat.completions.create
+    with spancost.run("run"), spancost.reserve("0.5"), spancost.reserve("0.5"):
+        create(**CHAT)
+        create(**CHAT)
+        assert app.left() == 0
+        with pytest.raises(spancost.BudgetExceeded):
+            create(**CHAT | {"max_completion_tokens": 200_000})  # $1.60
+        assert app.left() == 0
+    assert app.left() == 0.9938
+    with spancost.run("small"), spancost.reserve("0.001"):  # the rest of the estimate is set aside too
+        assert 0.007 < reserved_for(app, provider, lambda: create(**CHAT)) < 0.0073
+    assert app.left() == 0.9907
+
+
+def test_a_rejected_request_does_not_wait_for_a_late_span(start, connect, provider, monkeypatch):
+    monkeypatch.setattr(LateLibraries, "in_use", lambda _: True)
+    app = start({"limit": "0.01"})  # room for one estimate
+    client = connect(openai.OpenAI)
+    monkeypatch.setattr(client, "_sleep_for_retry", lambda **_: None)
+    provider.moods = [429]
+    client.chat.completions.create(**CHAT)
+    assert app.left() == 0.0069
+
+
+def test_a_copy_with_connections_of_its_own_is_guarded(start, connect, provider):
+    start({"limit": 0})
+    with pytest.raises(spancost.BudgetExceeded):
+        connect(openai.OpenAI).copy(http_client=httpx.Client(trust_env=False)).chat.completions.create(**CHAT)
+    assert provider.requests == 0
+
+
+def test_a_client_with_a_certificate_for_its_identity_is_guarded(start, provider):
+    def answer(request):
+        if not request.url.path.endswith("/completions"):
+            return httpx.Response(200, json={"access_token": "t", "token_type": "Bearer", "expires_in": 3600})
+        return httpx.Response(200, content=provider.answer(request.url.path, request.content).body)
+
+    app = start({"limit": "0.01"})  # after one call of 0.0031, an estimate of over 0.008 does not fit
+    client = openai.OpenAI(
+        base_url=provider.url.replace("http:", "https:"),
+        workload_identity={"type": "x509", "identity_provider_id": "idp", "service_account_id": "account"},
+        http_client=httpx.Client(transport=httpx.MockTransport(answer), trust_env=False),
+    )
+    spancost.guard(client).chat.completions.create(**CHAT)
+    with pytest.raises(spancost.BudgetExceeded):
+        client.chat.completions.create(**CHAT)
+    assert (provider.requests, app.left()) == (1, 0.0069)
+
+
+def test_a_clients_span_on_another_provider_does_not_hide_a_sub_agents_budget(start, connect):
+    start()
+    foreign = TracerProvider(shutdown_on_exit=False).get_tracer("client")
+    with (
+        spancost.run("parent"),
+        spancost.run("sub", budget="0.005"),
+        foreign.start_as_current_span("chat"),
+        pytest.raises(spancost.BudgetExceeded),
+    ):
+        connect(openai.OpenAI).chat.completions.create(**CHAT)
 
 
 def test_another_client_on_the_same_connections_is_left_alone(start, provider):

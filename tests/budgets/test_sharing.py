@@ -1,11 +1,16 @@
 import sqlite3
+import time
 from decimal import Decimal
 
 import pytest
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 import spancost
 from spancost.budgets import sharing
-from tests.budgets.app import refusal
+from spancost.live import gates
+from spancost.live.late import LateLibraries
+from tests.budgets.app import App, refusal
 from tests.tracing import eventually
 
 
@@ -51,3 +56,44 @@ def test_while_the_database_is_locked(start, ledger, monkeypatch, caplog, ledger
     intruder.close()
     eventually(app.provider.force_flush)
     assert start({"limit": "0.0105"}, ledger=ledger).spend_all() == 2 - admitted
+
+
+@pytest.mark.parametrize("shared", [True, False])
+def test_a_wrapper_for_each_backend_charges_and_alerts_once(start, ledger, alerts, shared):
+    budget = {"name": "cap", "limit": "0.01", "action": "stop"}
+    app = App(add=False)
+    for _ in range(2):
+        config = spancost.Config(budgets=[budget], ledger=ledger if shared else None)
+        wrapper = spancost.CostSpanExporter(InMemorySpanExporter(), config)
+        app.provider.add_span_processor(SimpleSpanProcessor(wrapper))
+    app.call(3)
+    app.provider.shutdown()
+    assert [alert.spent for alert in alerts] == [Decimal("0.0105")]
+    if shared:
+        start(budget, ledger=ledger)
+        assert refusal().spent == Decimal("0.0105")
+
+
+def test_a_raised_limit_alerts_again_and_the_old_one_does_not(start, ledger, alerts):
+    for limit, calls in (("0.007", 2), ("0.014", 2), ("0.007", 0), ("0.014", 0)):
+        app = start({"period": "month", "limit": limit}, ledger=ledger)
+        assert app.calls_until_stopped() == calls
+        app.provider.shutdown()
+    assert [alert.spent for alert in alerts] == [Decimal("0.007"), Decimal("0.014")]
+
+
+def test_a_live_process_keeps_its_reservation_past_the_expiry(start, ledger):
+    one, other = (start({"limit": 1}, ledger=ledger, gates={"expiry": "1s"}) for _ in range(2))
+    with one.span("one"), spancost.reserve("0.6"), other.span("other"):
+        time.sleep(1.6)
+        assert "$0.60 is reserved" in str(refusal("0.6"))
+
+
+def test_an_idle_process_stops_waiting_for_a_late_span(start, ledger, monkeypatch):
+    monkeypatch.setattr(LateLibraries, "in_use", lambda _: True)
+    monkeypatch.setattr(gates, "_LINGER", 0.1)
+    one, other = (start({"limit": 1}, ledger=ledger, gates={"expiry": "1s"}) for _ in range(2))
+    with one.span("one"):
+        assert not refusal("0.6")
+    with other.span("other"):
+        eventually(lambda: not refusal("0.6"))

@@ -4,13 +4,15 @@
    of its reservation. The lock is the core's own, which a call already holds when it arrives.
 2. A stop budget takes no unknown amount as nothing: it counts the reservation, or else a default.
 3. A reservation outlasts its block until the spans that may bring its cost are released.
+4. A guarded request inside a reservation borrows from it, so that the same money is not set aside twice.
 """
 
 import logging
+import os
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from decimal import Decimal
 from functools import partial
@@ -35,6 +37,8 @@ if TYPE_CHECKING:
 
 _LONGEST_WAIT: Final = 3600
 """Seconds after which a reservation stops waiting for a span that has not ended, and is kept."""
+_PAUSE: Final = 10
+"""Seconds for which a refusal stands where there is no run for it to end."""
 _MOST_SERIES: Final = 200
 
 _log = logging.getLogger("spancost")
@@ -52,20 +56,25 @@ class Accounts:
         # An input that has the spans says which frame a call was made in, and puts alerts on its span.
         self.frame_of: Callable[[Call], Frame | None] = lambda call: None
         self.add_event: Callable[[Call, Alert], None] = lambda call, alert: None
+        # One that shares its spans with others says whether this is the first to do a task for a call.
+        self.is_first: Callable[[Call, Hashable], bool] = lambda call, task: True
+        self._ledger = config.ledger and _whereabouts(config.ledger)
         self._unsaid: deque[Callable[[], object]] = outputs.unsaid
         self._speak = outputs.speak
         self._courier = Courier(config)
         self._open: dict[Reservation, None] = {}
         self._waiting: dict[Reservation, float] = {}  # those whose block has ended, and for how long yet
         self._next_deadline = inf
-        self._refusals: Recent[tuple[int, Pool], tuple[float, Alert]] = Recent(10_000)
+        self._refusals: Recent[Hashable, tuple[float, Alert]] = Recent(10_000)
         self._said: set[str] = set()
         self.sharing: Sharing | None = None
         if shared := [rule for rule in self.rules if rule.is_shared]:
             from spancost.budgets import sharing
 
             everyones = [rule.pool("") for rule in shared if rule.per == ALL]
-            self.sharing = sharing.Sharing(config, everyones, lambda: self.lock, self._announce, self._speak)
+            self.sharing = sharing.Sharing(
+                config, everyones, lambda: self.lock, self._announce, self._speak, self._give_up_waiting
+            )
 
     def pool_for_run(self, name: str, limit: Decimal) -> Pool:
         budget = Budget.model_construct(name=name, limit=limit, per=RUN, action="stop")
@@ -86,27 +95,34 @@ class Accounts:
         return True
 
     def admit(
-        self, asker: Asker, money: int, final: bool = False, unbounded: str | None = None
+        self, asker: Asker, caller: Hashable, money: int, final: bool, unbounded: str | None
     ) -> Reservation | Alert:
         """Reserve in all the stop budgets that apply, or say which one refuses.
 
-        With `final`, an earlier refusal in the run stands. `unbounded` is why the amount is no upper bound,
-        if the user wants that refused.
+        `caller` is the run's trace id, or else what tells one untraced caller from another. With `final`, its
+        earlier refusal stands. `unbounded` is why the amount is no upper bound, if that is to be refused.
         """
-        self.is_gated, trace_id = True, asker.trace_id
+        self.is_gated = True
         with self.lock:
             pools = self._pools(self.stop_rules, *asker)
         with self.sharing.synced(pools) if self.sharing else nullcontext(True) as in_step, self.lock:
             now = time.time()
             self._give_up_waiting(now)
+            around = asker.frame.reservations() if final and asker.frame else ()
+            lender = next((each for each in around if each.lends and each.left), None)
+            loan = self._release(lender, money) if lender else 0
             answer = (
-                (self._earlier_refusal(pools, trace_id, now) if final else None)
-                or self._refusal(pools, money, trace_id, now, in_step, unbounded)
+                (self._earlier_refusal(pools, caller, now) if final else None)
+                or self._refusal(pools, money, caller, now, in_step, unbounded)
                 or self._reserve(pools, money)
             )
+            if isinstance(answer, Reservation):
+                answer.lends, answer.lender, answer.loan = not final, lender, loan
+            else:
+                self._repay(lender, loan)
         if isinstance(answer, Reservation) and self.sharing and self.sharing.must_refuse():
             with self.lock:  # it was admitted, and then could not be written
-                if refusal := self._refusal(pools, 0, trace_id, now, False, None):
+                if refusal := self._refusal(pools, 0, caller, now, False, None):
                     self._close(answer, now)
                     answer = refusal
         self._speak()
@@ -141,14 +157,19 @@ class Accounts:
             if call.price.cost is None or (cost and lacks_output(call.problem)):
                 held = next((each.left for each in around if each.left), 0)
                 counted = max(cost, held or (0 if cost else self.default_cost))
+            owed = counted
             for reservation in around:
                 # A gate may have known a label that the call's span does not have.
                 charged = {pool.rule for pool in pools}
                 pools += (pool for pool in reservation.pools if pool.rule not in charged)
                 reservation.calls += 1
-                self._release(reservation, counted)
+                self._release(reservation, owed)
+                borrowed = min(owed, reservation.loan)  # its lender has released that already
+                reservation.loan -= borrowed
+                owed -= borrowed
             for pool in pools:
-                self._spend(pool, counted if pool.rule.stops else cost, now, call)
+                if not pool.rule.is_shared or self.is_first(call, (self._ledger, pool.rule.key)):
+                    self._spend(pool, counted if pool.rule.stops else cost, now, call)
 
     def place_calls(self, placements: Sequence[Placement], end: RunEnd | None) -> None:
         pass
@@ -183,7 +204,7 @@ class Accounts:
         """For each value of a label that metrics may carry, or else the least among the latest pools."""
         for rule in self.rules:
             with self.lock:
-                now = time.time()
+                self._give_up_waiting(now := time.time())
                 latest = [rule.pool("")] if rule.per == ALL else reversed(rule.pools.values())
                 left = {}
                 for pool in list(islice(latest, _MOST_SERIES)):
@@ -206,15 +227,15 @@ class Accounts:
                     )
         return pools
 
-    def _earlier_refusal(self, pools: Sequence[Pool], trace_id: int, now: float) -> Alert | None:
-        earlier = filter(None, (self._refusals.get((trace_id, pool)) for pool in pools))
+    def _earlier_refusal(self, pools: Sequence[Pool], caller: Hashable, now: float) -> Alert | None:
+        earlier = filter(None, (self._refusals.get(_refusal_key(caller, pool)) for pool in pools))
         return next((alert for until, alert in earlier if now < until), None)
 
     def _refusal(
         self,
         pools: Sequence[Pool],
         money: int,
-        trace_id: int,
+        caller: Hashable,
         now: float,
         in_step: bool,
         unbounded: str | None,
@@ -234,8 +255,8 @@ class Accounts:
                 return describe(pool, self.config.currency, level, resets, "refuses while the ledger is down")
             else:
                 continue
-            if trace_id:
-                self._refusals.put((trace_id, pool), (resets, alert))
+            until = resets if isinstance(caller, int) else min(resets, now + _PAUSE)
+            self._refusals.put(_refusal_key(caller, pool), (until, alert))
             return alert
         return None
 
@@ -247,19 +268,29 @@ class Accounts:
                 pool.reserved += money * (pool.rule.per != CALL)
         return reservation
 
-    def _release(self, reservation: Reservation, money: int) -> None:
+    def _release(self, reservation: Reservation, money: int) -> int:
         if money := min(money, reservation.left):
-            reservation.left -= money
-            for pool in reservation.pools:
-                pool.reserved -= money * (pool.rule.per != CALL)
-                if self.sharing and pool.rule.is_shared:
-                    self.sharing.changed(pool)
+            self._adjust(reservation, -money)
+        return money
+
+    def _repay(self, lender: Reservation | None, loan: int) -> None:
+        if loan and lender is not None and lender in self._open:
+            self._adjust(lender, loan)
+
+    def _adjust(self, reservation: Reservation, money: int) -> None:
+        reservation.left += money
+        for pool in reservation.pools:
+            pool.reserved += money * (pool.rule.per != CALL)
+            if self.sharing and pool.rule.is_shared:
+                self.sharing.changed(pool)
 
     def _close(self, reservation: Reservation, now: float) -> None:
         kept = reservation.left if reservation.may_be_billed and not reservation.calls else 0
         self._open.pop(reservation, None)
         self._waiting.pop(reservation, None)
         self._release(reservation, reservation.left)
+        self._repay(reservation.lender, 0 if kept else reservation.loan)
+        reservation.loan = 0
         reservation.spans.clear()
         for pool in reservation.pools:
             self._spend(pool, kept, now, None)
@@ -282,14 +313,17 @@ class Accounts:
         if self.sharing and pool.rule.is_shared:
             self.sharing.changed(pool)  # it announces in a transaction, so that one process does
         else:
-            self._announce(pool, now)
+            self._announce(pool, now, call)
 
     def _crossing(self, pool: Pool, now: float) -> Alert:
         return describe(pool, self.config.currency, pool.marks_reached(), pool.resets(0, now))
 
-    def _announce(self, pool: Pool, now: float) -> None:
+    def _announce(self, pool: Pool, now: float, call: Call | None = None) -> None:
         if pool.raise_level(pool.marks_reached(), now):
             alert = self._crossing(pool, now)
+            news = alert.budget, alert.action, alert.limit, alert.percent, self.config.webhook
+            if call is not None and not self.is_first(call, news):
+                return
             if pool.rule.stops and alert.percent == 100 and not self.is_gated:
                 alert = alert._replace(
                     message=f"{alert.message} No gate has been used, so nothing stops further calls: "
@@ -309,3 +343,12 @@ class Accounts:
         if message not in self._said:
             self._said.add(message)
             self._unsaid.append(partial(_log.warning, "%s", message))
+
+
+def _refusal_key(caller: Hashable, pool: Pool) -> Hashable:
+    """Without a pool's trace id, since each call of an untraced caller may be a trace of its own."""
+    return caller, pool.rule, pool.whose if isinstance(pool.whose, str) else None
+
+
+def _whereabouts(ledger: str) -> str:
+    return ledger if "://" in ledger else os.path.realpath(ledger)

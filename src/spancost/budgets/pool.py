@@ -39,6 +39,8 @@ class Rule:
         self.per, self.where = budget.per, budget.where.items()
         self.stops = budget.action == "stop"
         self.is_shared = config.ledger is not None and budget.per not in (RUN, CALL)
+        span = f"{budget.window.total_seconds():.0f}s" if budget.window else budget.period or "ever"
+        self.key = f"{budget.name!r} {span} {budget.per}"  # spend filed for one period is wrong for another
         self.needs_labels = bool(budget.where) or budget.per not in (ALL, RUN, CALL)
         self.limit = to_money(budget.limit, config.currency)
         self.percents = (*sorted(set(budget.alert_at)), Decimal(100))

@@ -1,6 +1,8 @@
 """Finds the id, the model and the usage in the body of a reply, whole or streamed."""
 
+import base64
 import json
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -9,7 +11,10 @@ def read_reply(content: bytes) -> dict[str, Any]:
     """As the API would have answered without streaming. A stream that was cut short has no usage."""
     if content.lstrip().startswith(b"{"):
         return _object(content)
-    events = [line[5:] for line in content.splitlines() if line.startswith(b"data:")]
+    if content.startswith(b"\0"):
+        events = [*_bedrock_events(content)]
+    else:
+        events = [line[5:] for line in content.splitlines() if line.startswith(b"data:")]
     reply: dict[str, Any] = {}
     usage: dict[str, Any] = {}
     is_final = False
@@ -23,6 +28,16 @@ def read_reply(content: bytes) -> dict[str, Any]:
             usage |= {key: count for key, count in counts.items() if count is not None}
             is_final = event.get("type") != "message_start"
     return reply | {"usage": usage if is_final else None}
+
+
+def _bedrock_events(content: bytes) -> Iterator[bytes]:
+    """Each of AWS's frames is its length, that of its headers, a checksum, headers, JSON and a checksum."""
+    start = 0
+    while 16 <= (length := int.from_bytes(content[start : start + 4])) <= len(content) - start:
+        payload = start + 12 + int.from_bytes(content[start + 4 : start + 8])
+        start += length
+        with suppress(KeyError, TypeError, ValueError):
+            yield base64.b64decode(_object(content[payload : start - 4])["bytes"])
 
 
 def _object(text: bytes) -> dict[str, Any]:

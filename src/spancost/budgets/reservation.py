@@ -8,7 +8,7 @@ from spancost.core.call import Labels
 
 
 class Reservation:
-    __slots__ = ("calls", "left", "may_be_billed", "pools", "spans")
+    __slots__ = ("calls", "left", "lender", "lends", "loan", "may_be_billed", "pools", "spans")
 
     def __init__(self, pools: Sequence[Pool], money: int) -> None:
         self.pools = pools
@@ -16,6 +16,9 @@ class Reservation:
         self.calls = 0  # that have drawn on it
         self.spans: set[object] = set()  # not yet released, so each may still bring its cost
         self.may_be_billed = False  # if so and no call comes, it is kept as spent
+        self.lends = False  # to the guarded requests that are made inside its block
+        self.lender: Reservation | None = None
+        self.loan = 0  # the part of `left` that goes back to the lender
 
 
 class Frame:

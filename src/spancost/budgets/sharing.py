@@ -33,6 +33,8 @@ _log = logging.getLogger("spancost")
 
 Holders = dict[str, tuple[int, float]]
 """For each process, what it has reserved and until when."""
+Alerted = dict[str, tuple[int, float]]
+"""For each set of thresholds, a pool's `level` and `quiet_until`. So a limit that is raised alerts anew."""
 
 
 class Sharing:
@@ -43,6 +45,7 @@ class Sharing:
         lock: Callable[[], AbstractContextManager[object]],
         announce: Callable[[Pool, float], None],
         speak: Callable[[], None],
+        give_up_waiting: Callable[[float], None],
     ) -> None:
         """`watched` are read now and then, whether or not this process spends of them."""
         assert config.ledger
@@ -50,6 +53,7 @@ class Sharing:
         self._refuses = config.gates.ledger_down == "refuse"
         self._lease = config.gates.expiry.total_seconds()
         self._watched, self._lock, self._announce, self._speak = watched, lock, announce, speak
+        self._give_up_waiting = give_up_waiting
         self._changed: dict[Pool, None] = dict.fromkeys(watched)
         self._prune_at = 0.0
         self._begin()
@@ -131,6 +135,7 @@ class Sharing:
             if time.monotonic() - renewed >= self._lease / 4:
                 renewed = time.monotonic()
                 with self._lock():
+                    self._give_up_waiting(time.time())  # or an idle process would renew those for ever
                     self._changed.update(dict.fromkeys((*self._holding, *self._watched)))
             self.flush(_PATIENCE)
             self._speak()
@@ -174,7 +179,7 @@ class Sharing:
         if self._holding and self._thread is None:
             self._wake()
 
-    def _read(self, connection: Connection, pools: list[Pool]) -> dict[str, tuple[str, Holders]]:
+    def _read(self, connection: Connection, pools: list[Pool]) -> dict[str, tuple[str, Holders, Alerted]]:
         query = select(budgets.c.pool, budgets.c.state).where(budgets.c.pool.in_(map(_key, pools)))
         found = {row.pool: row.state for row in connection.execute(query)}
         rows = {}
@@ -182,18 +187,18 @@ class Sharing:
             now = time.time()
             for pool in pools:
                 text = found.get(_key(pool), _EMPTY)
-                state, holders = _decode(text)
+                slices, holders, alerted = _decode(text)
                 others = {who: held for who, held in holders.items() if who != self._me and held[1] > now}
-                pool.load(state, now)
+                pool.load(State(slices, *alerted.pop(_thresholds(pool), (0, 0.0))), now)
                 pool.elsewhere = sum(money for money, _ in others.values())
-                rows[_key(pool)] = text, others
+                rows[_key(pool)] = text, others, alerted
         return rows
 
     def _write(
         self,
         connection: Connection,
         pools: list[Pool],
-        rows: dict[str, tuple[str, Holders]],
+        rows: dict[str, tuple[str, Holders, Alerted]],
         sent: dict[Pool, Slices],
     ) -> None:
         changes: dict[str, dict[str, Any]] = {}
@@ -206,14 +211,19 @@ class Sharing:
                 self._announce(pool, now)
                 self._changed.pop(pool, None)
                 sent[pool], pool.unsent = pool.unsent, {}
-                before, holders = rows[key]
+                before, holders, alerted = rows[key]
                 self._holding.discard(pool)
                 if pool.reserved:
                     holders[self._me] = pool.reserved, now + self._lease
                     self._holding.add(pool)
-                text = _encode(State(pool.slices, pool.level, pool.quiet_until), holders)
+                alerted = {marks: each for marks, each in alerted.items() if each[1] > now or pool.slices}
+                if pool.quiet_until:
+                    alerted[_thresholds(pool)] = pool.level, pool.quiet_until
+                text = _encode(pool.slices, holders, alerted)
                 if text != before:
-                    last = max(pool.quiet_until, 0, *pool.slices, *(until for _, until in holders.values()))
+                    last = max(
+                        [0, *pool.slices, *(until for _, until in (*holders.values(), *alerted.values()))]
+                    )
                     changes[key] = {"pool": key, "state": text, "expires": None if last == inf else last}
         if changes:
             insert = upsert(connection, budgets)
@@ -245,20 +255,23 @@ class Sharing:
 
 
 def _key(pool: Pool) -> str:
-    """With the kind of period, since spend that is filed for one would be wrong for another."""
-    budget = pool.rule.budget
-    span = f"{budget.window.total_seconds():.0f}s" if budget.window else budget.period or "ever"
-    return f"{budget.name!r} {span} {budget.per} {pool.whose!r}"
+    return f"{pool.rule.key} {pool.whose!r}"
 
 
-def _encode(state: State, holders: Holders) -> str:
+def _thresholds(pool: Pool) -> str:
+    """In the user's currency, so that a new exchange rate repeats no alert."""
+    return " ".join(f"{number.normalize():f}" for number in (pool.rule.budget.limit, *pool.rule.percents))
+
+
+def _encode(slices: Slices, holders: Holders, alerted: Alerted) -> str:
     """JSON keeps whole numbers of any size, so no sum overflows."""
-    return json.dumps(state._asdict() | {"slices": sorted(state.slices.items()), "holders": holders})
+    fields = {"slices": sorted(slices.items()), "holders": holders, "alerted": alerted}
+    return json.dumps(fields, sort_keys=True)
 
 
-def _decode(text: str) -> tuple[State, Holders]:
+def _decode(text: str) -> tuple[Slices, Holders, Alerted]:
     fields = json.loads(text)
-    return State(dict(fields["slices"]), fields["level"], fields["quiet_until"]), fields["holders"]
+    return dict(fields["slices"]), fields["holders"], fields.get("alerted", {})
 
 
-_EMPTY: Final = _encode(State({}, 0, 0.0), {})
+_EMPTY: Final = _encode({}, {}, {})

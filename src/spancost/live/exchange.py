@@ -29,6 +29,8 @@ _BY_TOKENS: Final = re.compile(
 )
 _OTHERWISE: Final = re.compile(r"/(images/\w+|audio/\w+|videos|batches)$")
 _NEVER_SENT: Final = ("ConnectError", "ConnectTimeout", "PoolTimeout", "ProxyError", "UnsupportedProtocol")
+_PROXY_GAVE_UP: Final = (504, 524)
+"""Timeouts on the way, after which the provider may still have done the work."""
 
 _log = logging.getLogger("spancost")
 _failed: list[bool] = []
@@ -74,12 +76,15 @@ class Exchange:
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if kind is not None and kind.__name__ in _NEVER_SENT:
-            self.refused()
+            self.gate.give_back()
         elif kind is not None:
             self._end({}, kind.__name__)
 
-    def refused(self) -> None:
-        self.gate.finish(may_be_billed=False)
+    def refused(self, status: int) -> None:
+        if status in _PROXY_GAVE_UP:
+            self._end({}, f"status {status}")
+        else:
+            self.gate.give_back()
 
     def answered(self, content: bytes) -> None:
         self._end(read_reply(content) if self._is_call else {}, None)

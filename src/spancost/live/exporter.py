@@ -11,6 +11,7 @@ from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 from opentelemetry.trace import StatusCode
 
+from spancost.budgets.claims import claims
 from spancost.config import Config, load_config
 from spancost.core.batch import Batches, Ended
 from spancost.core.library import Library, library_of
@@ -39,7 +40,7 @@ class CostSpanExporter(SpanExporter):
         settings = load_config(config)
         self._stage = Stage(settings, ExportTally, meter_provider, listeners=listeners_of(settings))
         if settings.budgets:
-            self._stage.open_accounts(threading.RLock())
+            self._stage.open_accounts(threading.RLock()).is_first = claims.is_first
         self._batches = Batches(self._stage.runs)
         self._lock = threading.RLock()
         self._busy = self._failed = False

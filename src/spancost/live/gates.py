@@ -2,7 +2,8 @@
 
 import logging
 import re
-from collections.abc import Mapping
+import threading
+from collections.abc import Hashable, Mapping
 from functools import cache
 from typing import Any, Final
 
@@ -14,7 +15,9 @@ from spancost.budgets.reservation import Frame, Reservation
 from spancost.core.node import OPEN
 from spancost.core.roles import CALL
 from spancost.errors import BudgetExceeded
+from spancost.live import scope
 from spancost.live.budgets import EVENT, FRAME, event_attributes
+from spancost.live.internals.node import LiveSpan
 from spancost.live.position import asker_at, is_plainly_open, locate, node_at
 
 _LINGER: Final = 5
@@ -94,11 +97,18 @@ class Gate:
         elif self.processor.budgets is not None:
             self.accounts = self.processor.budgets.accounts
             self._asker = asker_at(self.span, self.processor, self.accounts.needs_labels, metadata)
+            self._caller: Hashable = self._asker.trace_id
+            if not self._caller or (self.call_span and self._is_a_trace_by_itself(self.call_span)):
+                # Not the task or the context, since LangChain gives each fallback new ones.
+                self._caller = threading.current_thread(), frozenset(scope.inherited(None, ()).items())
+
+    def _is_a_trace_by_itself(self, call: LiveSpan) -> bool:
+        return call.run.trace_id == self._asker.trace_id and getattr(self.span, "parent", None) is None
 
     def admit(self, money: int, final: bool = False, unbounded: str | None = None) -> None:
         if self.accounts is None:
             return
-        answer = self.accounts.admit(self._asker, money, final, unbounded)
+        answer = self.accounts.admit(self._asker, self._caller, money, final, unbounded)
         if not isinstance(answer, Reservation):
             if self.span.is_recording():
                 self.span.add_event(EVENT, event_attributes(answer))
@@ -121,7 +131,7 @@ class Gate:
 
         def give_back(admitted: "asyncio.Future[Any]") -> None:
             if not admitted.cancelled() and admitted.exception() is None:
-                self.finish(may_be_billed=False)
+                self.give_back()
 
         admitted = asyncio.get_running_loop().run_in_executor(None, self.admit, money, final, unbounded)
         try:
@@ -145,6 +155,11 @@ class Gate:
     def context(self) -> context.Context:
         """In which a call draws on the reservation."""
         return context.set_value(FRAME, self._frame, self._context) if self._frame else self._context
+
+    def give_back(self) -> None:
+        """No call was made, so there is no late span to wait for."""
+        if self._reservation is not None and self.accounts:
+            self.accounts.finish(self._reservation)
 
     def finish(self, may_be_billed: bool) -> None:
         if self._reservation is not None and self.accounts and self.processor:

@@ -4,8 +4,10 @@ It stands where the client hands a request to its HTTP client. Every helper, cop
 """
 
 import sys
-from collections.abc import AsyncIterator, Iterator
-from functools import cache
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import contextmanager
+from functools import cache, partial
+from types import SimpleNamespace
 from typing import Any, Final, TypeVar
 
 from spancost.errors import BudgetExceeded
@@ -31,7 +33,65 @@ def guard(client: Client) -> Client:
         twin: Any = object.__new__(_gated(http.__class__, library, vendor))
         twin.__dict__, twin.spancost_original = http.__dict__, http
         ours._client = twin
+    if not vars(client).get("spancost_guarded"):
+        ours.spancost_guarded = True
+        _guard_copies(client)
+        _guard_certificate_route(client)
+        _pass_on_refusals(client, isinstance(http, sys.modules[library].AsyncClient))
     return client
+
+
+def _method(client: Any, name: str) -> Callable[..., Any]:
+    """As it is without ours. It is looked up at each call, as an instrumentor may patch the class later."""
+    own: Callable[..., Any] | None = vars(client).get(name)
+    return own or (lambda *args, **options: getattr(type(client), name)(client, *args, **options))
+
+
+def _guard_copies(client: Any) -> None:
+    """A copy may be given another HTTP client, and some of Bedrock's make their own."""
+    copy = _method(client, "copy")
+    client.copy = client.with_options = lambda **options: guard(copy(**options))
+
+
+def _guard_certificate_route(client: Any) -> None:
+    """With an X.509 workload identity, OpenAI's client sends past its HTTP client."""
+    auth: Any = getattr(client, "_workload_identity_auth", None)
+    if hasattr(auth, "send_api_request") and "send_api_request" not in vars(auth):
+        route = SimpleNamespace(spancost_original=SimpleNamespace(send=auth.send_api_request))
+        auth.send_api_request = partial(type(client._client).send, route)
+
+
+def _pass_on_refusals(client: Any, is_async: bool) -> None:
+    """Older clients take any error from sending for a lost connection: they retry, and then wrap it."""
+    request, pause = _method(client, "request"), _method(client, "_sleep_for_retry")
+
+    def pause_unless_refused(*args: Any, **options: Any) -> Any:
+        # The application may itself be handling an earlier refusal, which has come out through `_unwrapped`.
+        if isinstance(error := sys.exception(), BudgetExceeded) and vars(error).get("is_in_client"):
+            raise error
+        return pause(*args, **options)
+
+    def request_sync(*args: Any, **options: Any) -> Any:
+        with _unwrapped():
+            return request(*args, **options)
+
+    async def request_async(*args: Any, **options: Any) -> Any:
+        with _unwrapped():
+            return await request(*args, **options)
+
+    client.request = request_async if is_async else request_sync
+    client._sleep_for_retry = pause_unless_refused
+
+
+@contextmanager
+def _unwrapped() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        for each in (error, error.__cause__):
+            if isinstance(each, BudgetExceeded) and vars(each).pop("is_in_client", False):
+                raise each from None
+        raise
 
 
 def _base_from(thing: object, *packages: str) -> str | None:
@@ -52,6 +112,11 @@ def _gated(kind: type, library: str, vendor: str) -> type:
     # A client passes on its own errors as they are, and retries any other as a lost connection.
     bases = BudgetExceeded, getattr(sys.modules[vendor], _ERRORS[vendor])
     refusal = type(BudgetExceeded.__name__, bases, {"__module__": BudgetExceeded.__module__})
+
+    def as_the_clients_own(error: BudgetExceeded) -> Exception:
+        own: Exception = refusal(*error.__reduce__()[1])
+        vars(own)["is_in_client"] = True
+        return own
 
     class Copied(httpx.SyncByteStream, httpx.AsyncByteStream):  # type: ignore[misc]
         """A streamed body, which is copied as it is read."""
@@ -98,7 +163,7 @@ def _gated(kind: type, library: str, vendor: str) -> type:
 
     def follow(response: Any, exchange: Exchange) -> Any:
         if not response.is_success:
-            exchange.refused()
+            exchange.refused(response.status_code)
         elif response.is_closed:
             exchange.answered(response.content)
         else:
@@ -111,7 +176,7 @@ def _gated(kind: type, library: str, vendor: str) -> type:
         try:
             exchange.gate.admit(exchange.money, True, exchange.unbounded)
         except BudgetExceeded as error:
-            raise refusal(*error.__reduce__()[1]) from None
+            raise as_the_clients_own(error) from None
         with exchange:
             return follow(self.spancost_original.send(request, **options), exchange)
 
@@ -121,7 +186,7 @@ def _gated(kind: type, library: str, vendor: str) -> type:
         try:
             await exchange.gate.admit_async(exchange.money, True, exchange.unbounded)
         except BudgetExceeded as error:
-            raise refusal(*error.__reduce__()[1]) from None
+            raise as_the_clients_own(error) from None
         with exchange:
             return follow(await self.spancost_original.send(request, **options), exchange)
 

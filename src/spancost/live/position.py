@@ -39,7 +39,10 @@ def node_at(span: trace.Span, processor: CostSpanProcessor | None) -> LiveSpan |
         processor.steps.run(nest.unfold)
     with processor.steps.lock:
         run = None if ids.is_remote else processor.runs.by_trace.get(ids.trace_id)
-        found = run and (run.nodes.get(ids.span_id) or next(iter(run.roots), None))
+        parent_id = getattr(getattr(span, "parent", None), "span_id", 0)
+        found = run and (
+            run.nodes.get(ids.span_id) or run.nodes.get(parent_id) or next(iter(run.roots), None)
+        )
     return found if isinstance(found, LiveSpan) else None
 
 

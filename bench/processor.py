@@ -1,6 +1,7 @@
 """What spancost adds to a trace of one root, five calls and five tools."""
 
 import itertools
+import tempfile
 
 from genai_otel.cost_enriching_exporter import CostEnrichingSpanExporter
 from opentelemetry.sdk.trace.sampling import ParentBasedTraceIdRatio
@@ -75,6 +76,15 @@ def measure():
         instrumented(sampler=sampler),
         instrumented(spancost.Config(meter_unsampled=False), sampler=sampler),
     )
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        budget = {"name": "runaway", "per": "run", "limit": 5, "action": "warn"}
+        tagged, budgeted, stored = ratios(
+            traces(tracer_provider()),
+            instrumented(spancost.Config(metric_tags=["team"])),
+            instrumented(spancost.Config(budgets=[budget])),
+            instrumented(spancost.Config(ledger=f"{folder}/costs.db")),
+            rounds=11,
+        )
     return [
         ("CostSpanProcessor, metrics on", processor, 1.30),
         ("  with metrics collected every 100 traces", collected, None),
@@ -84,4 +94,7 @@ def measure():
         ("a trace with no model calls", no_calls, None),
         ("1% sampling, instrument()", metered, None),
         ("1% sampling, meter_unsampled: false", unmetered, None),
+        ("instrument() with a tag on metrics", tagged, None),
+        ("instrument() with a budget", budgeted, None),
+        ("instrument() with a SQLite ledger, its thread included", stored, None),
     ]

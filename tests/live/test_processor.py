@@ -1,6 +1,7 @@
 """The processor fits into a provider however it is added, and never harms the application."""
 
 import asyncio
+import contextlib
 import contextvars
 import gc
 import os
@@ -41,6 +42,30 @@ def test_any_order_of_processors_gives_every_exporter_the_total(order, concurren
         totals = [span.attributes.get("spancost.total.cost") for span in exporter.get_finished_spans()]
         assert totals == [None, ONE_CALL]
     assert tracing.meters.total("spancost.spend") == ONE_CALL
+    tracing.provider.shutdown()
+
+
+@pytest.mark.parametrize("same", [False, True])
+def test_two_processors_that_start_a_span_at_once_count_it_once(same):
+    both = threading.Barrier(2)
+
+    class Together(spancost.CostSpanProcessor):
+        def node(self, span, downstream):
+            with contextlib.suppress(threading.BrokenBarrierError):
+                both.wait(0.2)  # for the other, should it take the span too
+            return super().node(span, downstream)
+
+    tracing = Tracing(add=False, active_span_processor=ConcurrentMultiSpanProcessor())
+    first, second = (Together(meter_provider=tracing.meters.provider) for _ in range(2))
+    exporter = InMemorySpanExporter()
+    for processor in (first, first if same else second, BatchSpanProcessor(exporter)):
+        tracing.provider.add_span_processor(processor)
+    root = tracing.start("root")
+    tracing.whole("call", root, call())
+    root.end()
+    assert both.broken  # nobody else came
+    assert tracing.provider.force_flush()
+    assert exporter.get_finished_spans()[-1].attributes["spancost.total.cost"] == ONE_CALL
     tracing.provider.shutdown()
 
 

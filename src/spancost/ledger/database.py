@@ -198,7 +198,7 @@ def _sqlite_path(location: str) -> Path | None:
 def _sqlite_engine(path: Path) -> Engine:
     def connect() -> sqlite3.Connection:
         # With no isolation level the driver begins no transaction of its own, and so commits none early.
-        return sqlite3.connect(path, _POLL, isolation_level=None)
+        return sqlite3.connect(path, timeout=_POLL, isolation_level=None)
 
     return create_engine(URL.create("sqlite"), creator=connect, poolclass=NullPool, hide_parameters=True)
 

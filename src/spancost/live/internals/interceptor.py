@@ -10,13 +10,14 @@ from typing import Any, Final
 
 from opentelemetry import trace
 from opentelemetry.context import Context, get_current
-from opentelemetry.sdk.trace import SpanProcessor
+from opentelemetry.sdk.trace import ConcurrentMultiSpanProcessor, SpanProcessor
 from opentelemetry.sdk.trace.sampling import Sampler
 
 from spancost.core import names
 from spancost.core.library import Library, library_of
 from spancost.core.plans import Plans
 from spancost.live import scope
+from spancost.live.internals import wiring
 from spancost.live.internals.nest import Nest
 from spancost.live.internals.node import IS_REMOTE, SPAN_ID, TRACE_ID, LiveSpan
 from spancost.live.late import LateLibraries
@@ -63,7 +64,10 @@ class Interceptor(SpanProcessor):
         if isinstance(downstream, LiveSpan | Nest):  # added twice
             return
         if downstream is not self.downstream[0]:
-            self.downstream = downstream, getattr(downstream, "_on_ending", None)
+            if not isinstance(downstream, ConcurrentMultiSpanProcessor):
+                self.downstream = downstream, getattr(downstream, "_on_ending", None)
+            elif not self._claim(span, downstream):
+                return
             self.provider_met(downstream, span._sampler)
         span._span_processor = node = self.node(span, downstream)
         context = get_current() if parent_context is None else parent_context
@@ -89,6 +93,12 @@ class Interceptor(SpanProcessor):
 
     def draw_plan(self, role: int, ended: Any) -> None:
         self.plans.draw(self._library(ended), role, ended._attributes._dict, ended._start_time)
+
+    def _claim(self, span: Any, processors: SpanProcessor) -> bool:
+        """Where processors start a span at the same time, the first of ours takes it, and only once."""
+        first = next((one for one in wiring.nested(processors) if isinstance(one, Interceptor)), self)
+        claim = object()
+        return first is self and vars(span).setdefault("_spancost_claim", claim) is claim
 
     def _start_nest(self, root: Any) -> bool:
         runs, trace_id, parent = self.runs, root._context[TRACE_ID], root._parent

@@ -82,7 +82,10 @@ def test_one_trace_of_a_million_spans() -> None:
 def test_stopping_it_leaves_no_temporary_file(stop: int, tmp_path: Path) -> None:
     command = [sys.executable, "-m", "spancost", "enrich", "-", "-o", tmp_path / "out.jsonl"]
     with subprocess.Popen(
-        command, stdin=subprocess.PIPE, env=os.environ | {"TMPDIR": str(tmp_path)}
+        command,
+        stdin=subprocess.PIPE,
+        env=os.environ | {"TMPDIR": str(tmp_path)},
+        preexec_fn=lambda: signal.signal(stop, signal.SIG_DFL),  # a shell's background job ignores SIGINT
     ) as process:
         assert process.stdin
         for trace in range(1, 5000):  # enough to go to disk

@@ -36,5 +36,4 @@ def in_use() -> list[TracerProvider]:
 
 
 def cost_processor_of(provider: TracerProvider) -> CostSpanProcessor | None:
-    processors = wiring.nested(wiring.processors_of(provider))
-    return next((processor for processor in processors if isinstance(processor, CostSpanProcessor)), None)
+    return wiring.find(CostSpanProcessor, wiring.processors_of(provider))

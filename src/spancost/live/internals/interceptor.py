@@ -74,7 +74,7 @@ class Interceptor(SpanProcessor):
         self.steps.run(self._start, node, span._context[TRACE_ID], span._parent, context)
 
     def provider_met(self, processors: SpanProcessor, sampler: Sampler) -> None:
-        """Called when a span comes from another provider than the last one did."""
+        """Called at least once for each provider, before its first span is taken."""
 
     def keep_budgets(self) -> object:
         """Called before a span with a budget of its own starts."""
@@ -96,7 +96,7 @@ class Interceptor(SpanProcessor):
 
     def _claim(self, span: Any, processors: SpanProcessor) -> bool:
         """Where processors start a span at the same time, the first of ours takes it, and only once."""
-        first = next((one for one in wiring.nested(processors) if isinstance(one, Interceptor)), self)
+        first = wiring.find(Interceptor, processors) or self
         claim = object()
         return first is self and vars(span).setdefault("_spancost_claim", claim) is claim
 

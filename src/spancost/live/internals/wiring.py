@@ -29,6 +29,11 @@ def nested(processor: object) -> Iterator[object]:
             yield from nested(inner)
 
 
+def find(kind: type[T], processors: object) -> T | None:
+    """The first processor of a kind among those that are called."""
+    return next((processor for processor in nested(processors) if isinstance(processor, kind)), None)
+
+
 def call_first(processor: object, before: Callable[[], object]) -> None:
     """Have a processor's flush and shutdown call something first."""
 
